@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Outcome, repository, run};
+use crate::files::{repository, write_file};
+use crate::outcome::{Outcome, run};
 
 /// A crate outside the workspace whose build script is the one call.
 ///
@@ -43,10 +44,13 @@ impl Downstream {
 
     /// Writes one file, and the folders above it.
     pub fn file(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
-        let path = self.root.join(path);
-        fs::create_dir_all(path.parent().expect("a parent folder")).expect("a writable scratch folder");
-        fs::write(path, contents).expect("a writable scratch folder");
+        write_file(&self.root.join(path), contents);
         self
+    }
+
+    /// The text of one of the crate's files.
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
     /// The target folder that all downstream crates share.

@@ -1,7 +1,9 @@
 //! Helpers for tests that use kernwright as its users do: from a crate outside the workspace.
 
 mod downstream;
+mod files;
 mod outcome;
+mod project;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -9,12 +11,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 pub use downstream::Downstream;
-pub use outcome::{Outcome, run};
-
-/// The root of the repository.
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the repository")
-}
+pub use files::{copy_folder, files_in, path_with, repository, write_file, write_script};
+pub use outcome::{Outcome, holds, lacks, run};
+pub use project::{Project, archives};
 
 fn cache() -> PathBuf {
     match std::env::var_os("KERNWRIGHT_CACHE") {

@@ -24,7 +24,28 @@ pub fn run(command: &mut Command) -> Outcome {
     }
 }
 
+/// Asserts that `text` holds each of `parts`.
+#[track_caller]
+pub fn holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected `{part}` in:\n{text}");
+    }
+}
+
+/// Asserts that `text` holds none of `parts`.
+#[track_caller]
+pub fn lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "did not expect `{part}` in:\n{text}");
+    }
+}
+
 impl Outcome {
+    /// Standard output, as one JSON value a line.
+    pub fn json_lines(&self) -> Vec<serde_json::Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).expect("only JSON on standard output")).collect()
+    }
+
     /// Both streams together.
     pub fn text(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
@@ -47,14 +68,14 @@ impl Outcome {
     /// Asserts that either stream holds `wanted`.
     #[track_caller]
     pub fn says(self, wanted: &str) -> Self {
-        assert!(self.text().contains(wanted), "expected `{wanted}` in:\n{}", self.text());
+        holds(&self.text(), &[wanted]);
         self
     }
 
     /// Asserts that neither stream holds `unwanted`.
     #[track_caller]
     pub fn never_says(self, unwanted: &str) -> Self {
-        assert!(!self.text().contains(unwanted), "did not expect `{unwanted}` in:\n{}", self.text());
+        lacks(&self.text(), &[unwanted]);
         self
     }
 }

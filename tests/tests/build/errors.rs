@@ -1,10 +1,9 @@
 //! What a wrong manifest or source is told.
 
 use kernwright::{Library, Manifest, Source};
+use kernwright_tests::Project;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-
-use crate::project::Project;
 
 const KERNEL: &str = "[kernel.k]\nportable = 'k.c'\n";
 const WHOLE: &str = "[kernel.k]\nportable = 'k.c'\nsignature = 'fn(n: usize, x: &[f32; n])'\n";

@@ -2,9 +2,7 @@
 
 use std::process::Command;
 
-use kernwright_tests::run;
-
-use crate::project::{Project, files_in};
+use kernwright_tests::{Project, files_in, run};
 
 const SOURCES: [(&str, &str); 3] = [
     (

@@ -7,6 +7,5 @@ mod libraries;
 mod main_job;
 mod plans;
 mod precompiled;
-mod project;
 mod rebuilds;
 mod wrappers;

@@ -173,7 +173,7 @@ fn a_no_std_crate_builds_dispatches_and_tests() {
 fn a_variant_that_the_compiler_cannot_build_is_dropped_with_its_reason() {
     let user = counter("old_compiler");
     let compiler = user.root().parent().unwrap().join("old-cc");
-    crate::project::write_script(
+    kernwright_tests::write_script(
         &compiler,
         "case \"$*\" in *-mavx2*) echo 'error: too old' >&2; exit 1;; esac\nexec cc \"$@\"",
     );

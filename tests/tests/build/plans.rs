@@ -1,6 +1,6 @@
 //! Each row of the ISA table, planned for each kind of target.
 
-use crate::project::Project;
+use kernwright_tests::Project;
 
 const ROWS: &str = "portable sse2 sse41 avx2 avxvnni avx512 avx512vnni neon dotprod i8mm sve rvv simd128 hvx";
 

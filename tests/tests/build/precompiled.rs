@@ -1,9 +1,8 @@
 //! A precompiled header changes no byte of any object.
 #![cfg(all(unix, target_arch = "x86_64"))]
 
+use kernwright_tests::{Project, archives, files_in, write_script};
 use std::fs;
-
-use crate::project::{Project, archives, files_in, write_script};
 
 fn same_with_and_without(compiler: &str, extension: &str, flag: &str) {
     let project = Project::new(&[("kernels.toml", &format!("[library.l]\navx2 = 'c/*.{extension}'"))]);

@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use kernwright::{Machine, Manifest};
-use kernwright_tests::{Downstream, run};
+use kernwright_tests::{Downstream, Project, archives, files_in, run, write_script};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-
-use crate::project::{Project, archives, files_in, write_script};
 
 /// Logs each compile of a source. A file beside it makes it misbehave once, after it has written half an object.
 fn compiler_script(version: u32) -> String {

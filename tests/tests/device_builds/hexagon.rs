@@ -94,7 +94,7 @@ fn stand_in_sdk(folder: &Path) -> (PathBuf, PathBuf) {
     for (tool, body) in
         [("ipc/fastrpc/qaic/Ubuntu/qaic", QAIC), ("tools/HEXAGON_Tools/19.0.04/Tools/bin/hexagon-clang", HEXAGON_CLANG)]
     {
-        script(&root.join(tool), &format!("echo \"$(basename \"$0\") $*\" >> '{}'\n{body}", log.display()));
+        write_script(&root.join(tool), &format!("echo \"$(basename \"$0\") $*\" >> '{}'\n{body}", log.display()));
     }
     let mut gcc = Command::new("aarch64-linux-gnu-gcc");
     gcc.args(["-shared", "-fPIC", "-Wl,-soname,libcdsprpc.so", "-o"])

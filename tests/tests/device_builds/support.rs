@@ -2,42 +2,38 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kernwright::{Directive, Machine, Manifest};
-use kernwright_tests::{Downstream, installed};
-use tempfile::TempDir;
+use kernwright::{Directive, Machine};
+use kernwright_tests::{Downstream, Project, installed};
+pub use kernwright_tests::{holds, lacks, path_with, write_script};
 
 /// What a developer's shell may hold that would lead a search elsewhere.
 const AMBIENT: &str = "CUDA_HOME CUDA_PATH CUDA_ROOT VIRTUAL_ENV CONDA_PREFIX NVCC_CCBIN NVCC_PREPEND_FLAGS CUDAARCHS \
                        CUDA_COMPUTE_CAP HEXAGON_SDK_ROOT HEXAGON_TOOLS_ROOT QNN_SDK_ROOT ONEAPI_ROOT CMPLR_ROOT";
 
-/// A manifest and its sources, in a folder whose name troubles shells.
-pub struct Sources(TempDir);
+/// A [`Project`] that no SDK of the developer's shell reaches, and whose results are text.
+pub struct Sources(Project);
 
 impl Sources {
     pub fn new(manifest: &str, files: &[(&str, &str)]) -> Self {
-        let made = Self(tempfile::tempdir().unwrap());
-        made.write("kernels.toml", manifest);
-        files.iter().for_each(|(path, text)| made.write(path, text));
-        made
+        let project = Project::named("my cräte's #1, $HOME", files);
+        project.write("kernels.toml", manifest);
+        Self(project)
     }
 
     pub fn root(&self) -> PathBuf {
-        self.0.path().join("my cräte's #1, $HOME")
+        self.0.root().to_owned()
     }
 
     pub fn write(&self, path: &str, text: &str) {
-        let path = self.root().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+        self.0.write(path, text);
     }
 
     /// The printed plan, or the error.
     pub fn plan(&self, machine: &Machine) -> String {
-        let plan = Manifest::read(self.root().join("kernels.toml")).and_then(|manifest| manifest.plan(machine));
+        let plan = self.0.manifest().and_then(|manifest| manifest.plan(machine));
         plan.map_or_else(|error| machine.mask(&error.to_string()), |plan| plan.to_string())
     }
 
@@ -55,10 +51,8 @@ impl Sources {
 
     /// What Cargo would be told, or the error.
     pub fn build(&self, machine: &Machine) -> Result<String, String> {
-        let manifest = Manifest::read(self.root().join("kernels.toml"));
-        let directives = manifest.and_then(|manifest| manifest.plan(machine)?.execute(machine));
         let lines = |directives: Vec<Directive>| directives.iter().map(|line| format!("{line}\n")).collect();
-        directives.map(lines).map_err(|error| error.to_string())
+        self.0.build_on(machine).map(lines).map_err(|error| error.to_string())
     }
 
     #[track_caller]
@@ -78,33 +72,8 @@ impl Sources {
     }
 }
 
-#[track_caller]
-pub fn holds(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "expected `{part}` in:\n{text}");
-    }
-}
-
-#[track_caller]
-pub fn lacks(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(!text.contains(part), "did not expect `{part}` in:\n{text}");
-    }
-}
-
 pub fn bytes_as_text(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
-}
-
-pub fn script(path: &Path, body: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
-pub fn path_with(folder: &Path) -> OsString {
-    let path = std::env::var_os("PATH").unwrap();
-    std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&path))).unwrap()
 }
 
 /// `cargo build` in a shell where the pip or conda environment `name` is active, or none.

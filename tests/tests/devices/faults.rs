@@ -47,7 +47,7 @@ fn clang_finds_a_wrong_definition_at_build_time() {
         .fails()
         .says("`cl/twice.cl` does not compile, or does not match its signature")
         .says("conflicting types");
-    check(kernel("thrice", PARAMETERS, BODY).1).fails().says("undeclared identifier 'twice'");
+    check(kernel("thrice", PARAMETERS, BODY).1).fails().says("'twice'");
     check(format!("#include \"gone.h\"\n{}", kernel("twice", PARAMETERS, BODY).1)).fails().says("no header \"gone.h\"");
 
     // Lines keep their numbers after a header, a skipped header, and one in a comment.

@@ -8,11 +8,10 @@ mod manuals;
 mod runners;
 mod shipped;
 
-use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use kernwright_tests::{Downstream, Outcome, installed, repository, run};
+use kernwright_tests::{Downstream, Outcome, copy_folder, installed, repository, run};
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 /// The kernels of `user/` that have a device test. `pack` is tested through `apply`.
@@ -39,21 +38,11 @@ kernwright = { path = '$REPO/build-support' }
 fn user() -> MutexGuard<'static, Downstream> {
     static USER: LazyLock<Mutex<Downstream>> = LazyLock::new(|| {
         let user = Downstream::new("device-user");
-        copy(&user, &repository().join("tests/tests/devices/user"), "");
+        copy_folder(&repository().join("tests/tests/devices/user"), user.root());
         user.cargo_toml(CARGO_TOML);
         Mutex::new(user)
     });
     USER.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn copy(user: &Downstream, folder: &Path, prefix: &str) {
-    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
-        let name = format!("{prefix}{}", entry.file_name().display());
-        match entry.path().is_dir() {
-            true => copy(user, &entry.path(), &format!("{name}/")),
-            false => _ = user.file(&name, std::fs::read(entry.path()).unwrap()),
-        }
-    }
 }
 
 /// Shows `command` two devices of PoCL and no other: one with threads, and one that runs on the caller's.

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kernwright_tests::{Downstream, Outcome, cargo_kernwright, in_example, repository, run};
-use serde_json::{Value, json};
+use kernwright_tests::{Downstream, cargo_kernwright, in_example, repository, run};
+use serde_json::json;
 
 use crate::{on_pocl, user};
 
@@ -15,10 +15,6 @@ fn tensor(name: &str, dtype: &str, values: &[u32]) -> Vec<u8> {
     let mut bytes = [&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat();
     bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
     bytes
-}
-
-fn json_lines(outcome: &Outcome) -> Vec<Value> {
-    outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
@@ -47,7 +43,7 @@ fn a_runner_runs_compares_times_and_refuses() {
     with(&["--expect", "right", "--outputs", "saved", "--dot", "g.dot", "--trace", "t.json"])
         .succeeds()
         .says("`y` matches");
-    let lines = json_lines(&with(&["--expect", "saved", "--time", "--json"]).succeeds());
+    let lines = with(&["--expect", "saved", "--time", "--json"]).succeeds().json_lines();
     assert!(lines.iter().any(|line| line["step"] == "look" && line["seconds"].is_f64()), "{lines:?}");
     assert!(lines.contains(&json!({ "output": "y", "status": "matches" })), "{lines:?}");
     assert!(std::fs::read_to_string(user.root().join("g.dot")).unwrap().starts_with("digraph"));
@@ -111,7 +107,7 @@ fn the_example_runners_hold_their_own_backends_and_every_kernel_under_lto() {
     wanted.sort_unstable();
     assert!(wanted.contains(&"gemm_q4"));
     for binary in [&cpu, &opencl] {
-        let lines = json_lines(&run(on_pocl(Downstream::outside_cargo(binary).args(["--list", "--json"]))).succeeds());
+        let lines = run(on_pocl(Downstream::outside_cargo(binary).args(["--list", "--json"]))).succeeds().json_lines();
         assert_eq!(lines.iter().filter_map(|line| line["kernel"].as_str()).collect::<Vec<_>>(), wanted);
         assert_eq!(lines.iter().any(|line| line["device"] == "opencl:1"), *binary == opencl);
     }
@@ -122,6 +118,6 @@ fn the_example_runners_hold_their_own_backends_and_every_kernel_under_lto() {
 fn the_cpu_runner_runs_an_integer_program_on_aarch64_and_hexagon() {
     let mut matrix = in_example("runner-cpu", cargo_kernwright());
     matrix.args(["matrix", "aarch64-dotprod", "hexagon", "--json"]);
-    let rows = json_lines(&run(&mut matrix).succeeds());
+    let rows = run(&mut matrix).succeeds().json_lines();
     assert_eq!(rows.iter().map(|row| &row["status"]).collect::<Vec<_>>(), ["tested", "tested"]);
 }

@@ -4,7 +4,7 @@
 use kernwright_tests::{Downstream, Outcome, repository, run};
 
 use crate::init::initialised;
-use crate::support::{Project, lines, plain, ran, row, statuses, tool_in};
+use crate::support::{Project, plain, ran, row, statuses, tool_in};
 
 fn matrix(project: &Downstream, platforms: &[&str]) -> Outcome {
     run(project.tool(&["setup"]).args(platforms)).succeeds();
@@ -128,7 +128,7 @@ fn heavy_the_repositorys_kernels_run_on_every_vector_unit() {
     run(&mut tool_in(repository(), &["setup"])).succeeds();
     let outcome = run(&mut tool_in(repository(), &["matrix", "--json"])).succeeds();
     for variant in ["avx2", "neon", "dotprod", "sve", "rvv", "simd128", "hvx"] {
-        let mut rows = lines(&outcome).into_iter();
+        let mut rows = outcome.json_lines().into_iter();
         assert!(rows.any(|row| ran(&outcome, row["platform"].as_str().unwrap(), variant)), "{variant} never ran");
     }
 }

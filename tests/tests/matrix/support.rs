@@ -1,12 +1,11 @@
 //! Crates to run the command line in, and readers for its answers.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use kernwright_tests::{Downstream, Outcome, cargo_kernwright, run};
+use kernwright_tests::{Downstream, Outcome, cargo_kernwright, path_with, run, write_script};
 use serde_json::Value;
 
 /// A crate without kernwright, which builds in a moment. Its one test prints a generated test's line.
@@ -32,7 +31,6 @@ pub trait Project {
     fn platform(&self, name: &str, text: &str) -> &Self;
     /// Writes a shell script under `bin/`.
     fn script(&self, name: &str, body: &str) -> &Self;
-    fn read(&self, path: &str) -> String;
 }
 
 impl Project for Downstream {
@@ -53,13 +51,8 @@ impl Project for Downstream {
     }
 
     fn script(&self, name: &str, body: &str) -> &Self {
-        self.file(&format!("bin/{name}"), format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.root().join("bin").join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&self.root().join("bin").join(name), body);
         self
-    }
-
-    fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 }
 
@@ -72,22 +65,17 @@ pub fn tool_in(folder: &Path, args: &[&str]) -> Command {
 
 /// `PATH`, with the crate's `bin/` first.
 pub fn path_with_scripts(project: &Downstream) -> std::ffi::OsString {
-    let usual = std::env::var_os("PATH").unwrap_or_default();
-    std::env::join_paths(std::iter::once(project.root().join("bin")).chain(std::env::split_paths(&usual))).unwrap()
-}
-
-pub fn lines(outcome: &Outcome) -> Vec<Value> {
-    outcome.stdout.lines().map(|line| serde_json::from_str(line).expect("only JSON on standard output")).collect()
+    path_with(&project.root().join("bin"))
 }
 
 /// `name status` for each row of `matrix --json`.
 pub fn statuses(outcome: &Outcome) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
-    lines(outcome).iter().map(|row| format!("{} {}", text(&row["platform"]), text(&row["status"]))).collect()
+    outcome.json_lines().iter().map(|row| format!("{} {}", text(&row["platform"]), text(&row["status"]))).collect()
 }
 
 pub fn row(outcome: &Outcome, name: &str) -> Value {
-    let found = lines(outcome).into_iter().find(|row| row["platform"] == name);
+    let found = outcome.json_lines().into_iter().find(|row| row["platform"] == name);
     found.unwrap_or_else(|| panic!("no row `{name}` in:\n{}", outcome.text()))
 }
 

@@ -1,13 +1,12 @@
 //! Real SDKs, from `tests/needs/sdks.toml`.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kernwright_probes::cuda::Nvcc;
 use kernwright_probes::{Binary, Machine, Request};
-use kernwright_tests::{Downstream, installed, run};
+use kernwright_tests::{Downstream, installed, path_with, run};
 
 use crate::layouts::ARM;
 use crate::user::{Project, mapped};
@@ -19,11 +18,6 @@ fn real(name: &str) -> PathBuf {
 /// The `nvidia` folder of a virtual environment.
 fn wheels(name: &str) -> PathBuf {
     Machine::real().matching(&real(name), "lib/python*/site-packages/nvidia").remove(0)
-}
-
-fn path_with(folder: &Path) -> OsString {
-    let path = std::env::var_os("PATH").unwrap();
-    std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&path))).unwrap()
 }
 
 /// Hands the crate the `CUDART_VERSION` that the C preprocessor sees with the folders that were found.
