@@ -33,7 +33,15 @@ impl Plan {
             self.sdks.write()?;
         }
         crate::device::build(self, machine)?;
-        for (name, text) in generate::files(self, &prefix) {
+        let contents = generate::Contents {
+            manifest: self.manifest.clone(),
+            target: self.target.clone(),
+            std: self.std,
+            kernels: self.kernels.clone(),
+            devices: self.devices.clone(),
+            bindings: self.bindings.iter().map(|bindings| bindings.module()).collect(),
+        };
+        for (name, text) in generate::files(&contents, &prefix) {
             write_if_changed(&machine.out_dir().join(name), &text)?;
         }
         directives.extend(machine.triggers());

@@ -21,17 +21,16 @@
 //! # Ok::<(), kernwright::Error>(())
 //! ```
 
+mod abi;
 mod bindings;
 mod compile;
 mod device;
 mod execute;
 mod generate;
-mod isa;
 mod manifest;
 mod offload;
 mod plan;
 mod symbols;
-mod syntax;
 #[cfg(test)]
 mod tests;
 

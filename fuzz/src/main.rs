@@ -8,7 +8,7 @@ mod depfile;
 #[path = "../../build-support/src/symbols/mod.rs"]
 mod symbols;
 #[allow(dead_code)]
-#[path = "../../build-support/src/syntax/mod.rs"]
+#[path = "../../build-support/src/manifest/syntax/mod.rs"]
 mod syntax;
 #[cfg(test)]
 #[path = "../../build-support/src/tests.rs"]

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use kernwright_probes::{Compiler, Family, Target};
 
-use crate::syntax::Parsed;
+use crate::manifest::syntax::Parsed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SourceKind {

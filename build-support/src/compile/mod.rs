@@ -26,7 +26,6 @@ pub(crate) use archive::ARCHIVE_FOLDER;
 pub(crate) use inputs::watch_folder;
 pub(crate) use job::{Job, SourceKind};
 pub(crate) use named::named_files;
-pub(crate) use privacy::entry_symbol;
 
 use cache::{Cache, Product};
 use precompiled::{Precompiled, Shortcut};

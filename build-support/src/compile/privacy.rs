@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use kernwright_probes::{Error, ObjectFormat, Result, Target};
 
+use crate::generate::entry_symbol;
 use crate::plan::Unit;
 use crate::symbols::{Binding, Renames, Symbol};
 
@@ -17,11 +18,6 @@ impl Listed<'_> {
     fn defined(&self) -> impl Iterator<Item = &Symbol> {
         self.symbols.iter().flatten().filter(|symbol| symbol.binding != Binding::Undefined)
     }
-}
-
-/// The symbol that generated code calls.
-pub(crate) fn entry_symbol(prefix: &str, kernel: &str, isa: &str) -> String {
-    format!("{prefix}_{kernel}__{isa}")
 }
 
 /// Makes every symbol of a kernel's variant its own.

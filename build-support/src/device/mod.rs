@@ -7,37 +7,15 @@ use std::path::PathBuf;
 
 use kernwright_probes::{Machine, Result};
 
+use crate::generate::KernelPlan;
+pub(crate) use crate::generate::{Devices, Module, image_name};
 use crate::manifest::device::{DeviceSpec, OPENCL};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::Options;
-use crate::plan::KernelPlan;
 use crate::{Manifest, Plan};
 
 /// As in `kernwright-runtime`.
 const MAX_PARAMETERS: usize = 32;
-
-/// What a build generates for `kernwright-runtime`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Devices {
-    /// The owner's name in `TABLE`, if there is to be one.
-    pub table: Option<String>,
-    pub modules: Vec<Module>,
-}
-
-/// One source under one set of options, which is built once for all the kernels that it defines.
-#[derive(Clone, Debug)]
-pub(crate) struct Module {
-    /// That of its first kernel.
-    pub spec: DeviceSpec,
-    /// With the outer `include` and `defines`.
-    pub options: Options,
-    /// Each kernel's name, and that of its entry.
-    pub entries: Vec<(String, String)>,
-    /// For OpenCL, the source with all that it includes.
-    pub text: String,
-    /// For OpenCL, code that compiles after `text` only if the definitions match the signatures.
-    pub checks: String,
-}
 
 impl Devices {
     pub fn plan(manifest: &Manifest, machine: &Machine, kernels: &[KernelPlan]) -> Result<Self> {
@@ -95,24 +73,6 @@ impl Devices {
         Ok(())
     }
 
-    /// For each backend that `kernel` is built for: its module's position, its keys and its entry's name.
-    pub fn code_of<'a>(&'a self, kernel: &'a Kernel) -> Vec<(usize, &'a DeviceSpec, &'a str)> {
-        let mut found: Vec<(usize, &DeviceSpec, &str)> = Vec::new();
-        for (position, module) in self.modules.iter().enumerate() {
-            let spec = kernel.devices.iter().find(|spec| spec.backend == module.spec.backend);
-            if let (Some(spec), Some((_, entry))) = (spec, module.entries.iter().find(|(name, _)| *name == kernel.name))
-            {
-                found.push((position, spec, entry));
-            }
-        }
-        found
-    }
-
-    /// Whether the generated code describes `kernel` to the runtime.
-    pub fn describes(&self, kernel: &Kernel) -> bool {
-        (self.table.is_some() && !kernel.signature.is_unsafe) || !self.code_of(kernel).is_empty()
-    }
-
     /// Its part of the printed plan.
     pub fn describe(&self, kernel: &Kernel) -> String {
         let mut text = String::new();
@@ -141,16 +101,6 @@ impl Module {
         words.extend_from_slice(&self.options.flags);
         words
     }
-
-    /// The kernels that it defines.
-    pub fn kernels<'a>(&self, manifest: &'a Manifest) -> Vec<&'a Kernel> {
-        manifest.kernels.iter().filter(|kernel| self.entries.iter().any(|(name, _)| *name == kernel.name)).collect()
-    }
-}
-
-/// Where the generated code finds the image of the module at `position`, below `OUT_DIR`.
-pub(crate) fn image_name(position: usize) -> String {
-    format!("devices/{position}.image")
 }
 
 /// Makes the image of each OpenCL module. CUDA's are compiled with the rest of the build.

@@ -6,11 +6,8 @@ use kernwright_probes::{Error, Machine, Result, fingerprint};
 
 use super::Module;
 use super::includes::Inliner;
-use crate::Manifest;
 use crate::execute::write_if_changed;
-use crate::manifest::kernel::Kernel;
-use crate::manifest::types::Record;
-use crate::syntax::signature::{Kind, Returns};
+use crate::{Manifest, abi};
 
 /// Fills in the module's text, checks and entries.
 pub(super) fn prepare(module: &mut Module, manifest: &Manifest, machine: &Machine) -> Result<()> {
@@ -34,15 +31,7 @@ pub(super) fn prepare(module: &mut Module, manifest: &Manifest, machine: &Machin
             module.entries.iter_mut().filter(|(name, _)| *name == kernel.name).for_each(|pair| pair.1 = entry.clone());
         }
     }
-    let mut records: Vec<&Record> = Vec::new();
-    for (kernel, (_, entry)) in module.kernels(manifest).into_iter().zip(&module.entries) {
-        let parameters = parameters(kernel, manifest, machine, &mut records).join(", ");
-        module.checks += &format!(
-            "#line 1 \"<signature of {} in kernels.toml>\"\n__kernel void {entry}({parameters});\n",
-            kernel.name
-        );
-    }
-    module.checks.extend(records.into_iter().map(layout_checks));
+    module.checks = abi::opencl::checks(&module.named_entries(manifest), manifest, machine.platform());
     Ok(())
 }
 
@@ -63,73 +52,6 @@ fn rename_definition(text: &mut String, name: &str, entry: &str) -> bool {
     is_renamed
 }
 
-/// The types of a kernel's parameters. Structs among them are added to `records`.
-fn parameters<'a>(
-    kernel: &Kernel,
-    manifest: &'a Manifest,
-    machine: &Machine,
-    records: &mut Vec<&'a Record>,
-) -> Vec<String> {
-    let mut pointer = |element: &str, mutable: bool| {
-        let name = match manifest.record(element) {
-            Some(record) => {
-                if !records.iter().any(|seen| seen.name == record.name) {
-                    records.push(record);
-                }
-                record.c_name.as_str()
-            }
-            // A buffer holds the host's own `usize`.
-            None => number_name(&element.replace("size", &machine.platform().pointer_width.to_string())),
-        };
-        format!("__global {}{name} *", if mutable { "" } else { "const " })
-    };
-    let element_of = |layout: &str| manifest.layout(layout).map_or("", |layout| &layout.element);
-    let mut types: Vec<String> = Vec::new();
-    for argument in &kernel.signature.arguments {
-        types.push(match &argument.kind {
-            Kind::Scalar(number) => number_name(number.rust).to_owned(),
-            Kind::Slice { mutable, element, .. } => pointer(element, *mutable),
-            Kind::Packed(packed) => pointer(element_of(&packed.layout), false),
-        });
-    }
-    match &kernel.signature.returns {
-        Returns::Nothing => {}
-        Returns::Scalar(number) => types.push(pointer(number.rust, true)),
-        Returns::Packed(packed) => types.push(pointer(element_of(&packed.layout), true)),
-    }
-    types
-}
-
-fn number_name(rust: &str) -> &'static str {
-    match rust {
-        "u8" => "uchar",
-        "u16" => "ushort",
-        "u32" => "uint",
-        "i8" => "char",
-        "i16" => "short",
-        "i32" => "int",
-        "i64" | "isize" => "long",
-        "f32" => "float",
-        "f64" => "double",
-        _ => "ulong",
-    }
-}
-
-/// An array of negative size is an error to every compiler, and its name is the message.
-fn layout_checks(record: &Record) -> String {
-    let (name, c_name) = (&record.name, &record.c_name);
-    let require =
-        |what: String, holds: String| format!("typedef char {what}_differs_from_the_manifest[{holds} ? 1 : -1];\n");
-    let mut text = format!("#line 1 \"<type {name} in kernels.toml>\"\n");
-    text += &require(format!("size_of_{name}"), format!("sizeof({c_name}) == {}", record.bytes));
-    text += "#ifdef __clang__\n";
-    for field in &record.fields {
-        let offset = format!("__builtin_offsetof({c_name}, {}) == {}", field.name, field.offset);
-        text += &require(format!("offset_of_{name}_{}", field.name), offset);
-    }
-    text + "#endif\n"
-}
-
 /// Compiles the module and its checks with clang, if there is one, so that a mistake shows before any device is at hand.
 pub(super) fn check_with_clang(module: &Module, manifest: &Manifest, machine: &Machine, image: &Path) -> Result<()> {
     let mut names = ["clang".to_owned()].into_iter().chain((13..40).rev().map(|major| format!("clang-{major}")));
@@ -138,14 +60,8 @@ pub(super) fn check_with_clang(module: &Module, manifest: &Manifest, machine: &M
     let Some(clang) = clang else { return Ok(()) };
 
     // The checks declare each entry, so a call has to come first to show that the source defines it.
-    let mut text = module.text.clone();
-    for (kernel, (name, entry)) in module.kernels(manifest).into_iter().zip(&module.entries) {
-        let zeros = vec!["0"; parameters(kernel, manifest, machine, &mut Vec::new()).len()].join(", ");
-        text += &format!(
-            "#line 1 \"<signature of {name} in kernels.toml>\"\n__kernel void kernwright_call_{name}(void) {{ {entry}({zeros}); }}\n"
-        );
-    }
-    text += &module.checks;
+    let calls = abi::opencl::calls(&module.named_entries(manifest), manifest, machine.platform());
+    let text = format!("{}{calls}{}", module.text, module.checks);
     let (file, stamp) = (image.with_extension("cl"), image.with_extension("checked"));
     let mut words: Vec<&str> = vec!["-fsyntax-only", "-w", "--target=spir64", "-xcl", "-cl-std=CL1.2"];
     let changes_meaning = |flag: &&str| ["-cl-std=", "-D", "-U"].iter().any(|start| flag.starts_with(start));

@@ -1,8 +1,8 @@
 //! The checks that stand between a safe call and a kernel.
 
 use crate::manifest::kernel::Kernel;
-use crate::syntax::expr::{Condition, Expr};
-use crate::syntax::signature::{Kind, Length, Signature, Supplier};
+use crate::manifest::syntax::expr::{Condition, Expr};
+use crate::manifest::syntax::signature::{Kind, Length, Signature, Supplier};
 
 /// How the surrounding code spells an argument.
 pub(super) type Spell<'a> = &'a dyn Fn(&str) -> String;

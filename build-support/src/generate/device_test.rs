@@ -1,14 +1,14 @@
 //! The test of a kernel's device code, which goes through its generated `launch`.
 
+use super::Contents;
 use super::test::{Call, scalar_value};
 use super::{element_path, indent};
-use crate::Plan;
-use crate::syntax::signature::{Kind, Returns};
+use crate::manifest::syntax::signature::{Kind, Returns};
 
 pub(super) const HARNESS: &str = include_str!("../../templates/harness/devices.rs");
 
 /// The statement that tests the last of `calls` on devices, where `kernel` is its CPU test. The others pack for it.
-pub(super) fn check(calls: &[Call], plan: &Plan) -> Option<String> {
+pub(super) fn check(calls: &[Call], plan: &Contents) -> Option<String> {
     let kernel = calls.last()?.kernel;
     let mut backends = String::new();
     for (_, spec, _) in plan.devices.code_of(kernel) {

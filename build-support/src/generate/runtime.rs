@@ -2,19 +2,19 @@
 //!
 //! In the closures, `w` holds one word for each parameter. The lengths and conditions in them are the CPU wrapper's.
 
+use super::Contents;
+use super::image_name;
 use super::{ALLOW_IN_MODULES, checks, doc_comment, element_path, indent};
-use crate::Plan;
-use crate::device::image_name;
 use crate::manifest::device::{CUDA, DeviceSpec, OPENCL};
 use crate::manifest::kernel::Kernel;
+use crate::manifest::syntax::expr::Expr;
+use crate::manifest::syntax::signature::{Kind, Length, PackedUse, Returns};
 use crate::manifest::types::Packed;
-use crate::syntax::expr::Expr;
-use crate::syntax::signature::{Kind, Length, PackedUse, Returns};
 
 const IMPORTS: &str = "use ::kernwright_runtime::{self as kw_runtime, describe as kw_describe};\n";
 
 /// The items that a crate has once: the table, and the element types, layouts and modules that kernels share.
-pub(super) fn shared(plan: &Plan) -> String {
+pub(super) fn shared(plan: &Contents) -> String {
     let kernels = || plan.kernels.iter().map(|planned| &planned.kernel).filter(|kernel| plan.devices.describes(kernel));
     let mut code = String::new();
     if let Some(owner) = &plan.devices.table {
@@ -64,7 +64,7 @@ unsafe impl kw_runtime::Element for super::{name} {{
 }
 
 /// `user` is a kernel that shares the layout, and so has the variants that all of them have.
-fn layout(layout: &Packed, user: &Kernel, plan: &Plan) -> String {
+fn layout(layout: &Packed, user: &Kernel, plan: &Contents) -> String {
     let spell = |dim: &str| format!("w[{}]", layout.dims.iter().position(|name| name == dim).unwrap_or(0));
     let length = |row: &str| format!("({}).0", checks::size(layout.length(row), &spell));
     let mut arms = String::new();
@@ -87,12 +87,12 @@ fn processor(backend: &str) -> &'static str {
     if backend == OPENCL { "kw_runtime::Processor::OpenCl" } else { "kw_runtime::Processor::Cuda" }
 }
 
-fn element_type(element: &str, plan: &Plan) -> String {
+fn element_type(element: &str, plan: &Contents) -> String {
     format!("<{} as kw_runtime::Element>::TYPE", element_path(element, &plan.manifest))
 }
 
 /// The items that go into a kernel's own module.
-pub(super) fn kernel(kernel: &Kernel, plan: &Plan) -> String {
+pub(super) fn kernel(kernel: &Kernel, plan: &Contents) -> String {
     if !plan.devices.describes(kernel) {
         return String::new();
     }
@@ -103,7 +103,7 @@ pub(super) fn kernel(kernel: &Kernel, plan: &Plan) -> String {
 
 struct Writer<'a> {
     kernel: &'a Kernel,
-    plan: &'a Plan,
+    plan: &'a Contents,
 }
 
 impl Writer<'_> {

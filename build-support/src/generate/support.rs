@@ -1,9 +1,9 @@
 //! The private module that all of a crate's kernels share: checked arithmetic and CPU detection.
 
+use super::Contents;
 use super::{ALLOW_IN_MODULES, indent};
-use crate::Plan;
-use crate::isa;
-use crate::plan::{Detection, VariantPlan};
+use super::{Detection, VariantPlan};
+use crate::manifest::isa;
 
 /// The registers that the system must save, as bits of `XCR0`.
 const YMM: u64 = 0x06;
@@ -52,7 +52,7 @@ fn detection(variant: &VariantPlan) -> String {
     tests.join("\n        && ")
 }
 
-pub(super) fn module(plan: &Plan) -> String {
+pub(super) fn module(plan: &Contents) -> String {
     let mut parts: Vec<String> = vec![include_str!("../../templates/support.rs").to_owned()];
     let mut used: Vec<&VariantPlan> = Vec::new();
     for variant in plan.kernels.iter().flat_map(|kernel| &kernel.variants) {
@@ -81,7 +81,7 @@ pub(super) fn module(plan: &Plan) -> String {
 }
 
 /// What each row's name caps the rank at.
-fn ranks(plan: &Plan) -> String {
+fn ranks(plan: &Contents) -> String {
     let names = isa::names(&plan.manifest.isas);
     let mut code =
         format!("\n/// A row of another architecture caps nothing.\nconst RANKS: [(&str, u32); {}] = [\n", names.len());

@@ -1,8 +1,8 @@
 //! The Rust side of `[type.*]` and `[packed.*]`.
 
+use super::KernelPlan;
 use super::{doc_comment, indent};
 use crate::manifest::types::{Packed, Record};
-use crate::plan::KernelPlan;
 
 const ALLOW: &str = "#[allow(dead_code, non_camel_case_types, non_snake_case, unreachable_pub)]";
 

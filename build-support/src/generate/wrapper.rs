@@ -1,10 +1,10 @@
 //! A kernel's safe function, and the module that holds its variants and dispatch.
 
+use super::entry_symbol;
 use super::{ALLOW_IN_MODULES, checks, doc_comment, element_path, indent};
-use crate::Manifest;
-use crate::compile::entry_symbol;
-use crate::plan::{KernelPlan, VariantPlan};
-use crate::syntax::signature::{Kind, Returns, Signature};
+use super::{KernelPlan, VariantPlan};
+use crate::manifest::Manifest;
+use crate::manifest::syntax::signature::{Kind, Returns, Signature};
 
 /// The pieces of one kernel's code.
 struct Writer<'a> {

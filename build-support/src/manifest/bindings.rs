@@ -5,7 +5,7 @@ use kernwright_probes::{Machine, Result};
 use super::Manifest;
 use super::node::{Node, Place};
 use super::source::{Gate, OPTION_KEYS, Options, SourceSpec};
-use crate::syntax::names;
+use crate::manifest::syntax::names;
 
 const KEYS: &[&str] =
     &["headers", "library", "sdk", "allow", "block", "opaque", "enums", "committed", "any_target", "feature", "target"];

@@ -4,8 +4,8 @@ use kernwright_probes::Result;
 
 use super::node::Node;
 use super::{kernel, library, source};
-use crate::isa::{self, Isa};
-use crate::syntax::names;
+use crate::manifest::isa::{self, Isa};
+use crate::manifest::syntax::names;
 
 /// One new row for each row of the ISA that it extends.
 pub(super) fn read(name: &str, table: &Node, isas: &[Isa]) -> Result<Vec<Isa>> {

@@ -4,8 +4,8 @@ use kernwright_probes::Result;
 
 use super::node::{Node, Place, Value};
 use super::source::{Gate, Options};
-use crate::syntax::expr::Expr;
-use crate::syntax::signature::{Signature, check_length};
+use crate::manifest::syntax::expr::Expr;
+use crate::manifest::syntax::signature::{Signature, check_length};
 
 pub(crate) const OPENCL: &str = "opencl";
 pub(crate) const CUDA: &str = "cuda";

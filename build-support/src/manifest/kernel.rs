@@ -7,10 +7,10 @@ use super::device::{BACKENDS, DeviceSpec};
 use super::node::{Node, Place, Value};
 use super::source::{Gate, OPTION_KEYS, Options, VariantSpec};
 use super::types::{Packed, check_element};
-use crate::isa::{self, PORTABLE};
-use crate::syntax::expr::Condition;
-use crate::syntax::signature::{Kind, Length, Signature};
-use crate::syntax::{Parsed, names};
+use crate::manifest::isa::{self, PORTABLE};
+use crate::manifest::syntax::expr::Condition;
+use crate::manifest::syntax::signature::{Kind, Length, Signature};
+use crate::manifest::syntax::{Parsed, names};
 
 pub(super) const KEYS: &[&str] =
     &["signature", "doc", "requires", "feature", "target", "test", "tolerance", "range", "scratch"];

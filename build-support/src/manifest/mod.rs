@@ -4,11 +4,13 @@ pub(crate) mod bindings;
 mod builder;
 mod custom_isa;
 pub(crate) mod device;
+pub(crate) mod isa;
 pub(crate) mod kernel;
 pub(crate) mod library;
 pub(crate) mod node;
 pub(crate) mod sdk;
 pub(crate) mod source;
+pub(crate) mod syntax;
 pub(crate) mod types;
 
 use std::collections::HashMap;
@@ -19,10 +21,10 @@ use kernwright_probes::{Error, Result};
 
 pub use builder::{Library, Source};
 
-use crate::isa::{self, Isa};
+use crate::manifest::syntax::names;
 use crate::offload::spec::{LIST_KEYS, OffloadSpec};
-use crate::syntax::names;
 use bindings::BindingsSpec;
+use isa::Isa;
 use kernel::Kernel;
 use library::LibrarySpec;
 use node::{Node, Place, Value};

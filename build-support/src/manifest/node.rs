@@ -7,7 +7,7 @@ use std::path::Path;
 use kernwright_probes::{Error, Result};
 use toml::de::{DeTable, DeValue};
 
-use crate::syntax::{Parsed, names};
+use crate::manifest::syntax::{Parsed, names};
 
 /// Where a value was written.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,7 +4,7 @@ use kernwright_probes::{Description, Error, Request, Result};
 
 use super::node::Node;
 use super::source::Gate;
-use crate::syntax::names;
+use crate::manifest::syntax::names;
 
 const KEYS: &[&str] =
     &["version", "link", "link_static", "load", "headers", "tools", "feature", "target", "optional", "cfgs"];

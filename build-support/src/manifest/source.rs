@@ -3,9 +3,9 @@
 use kernwright_probes::Result;
 
 use super::node::{Node, Place, Value};
-use crate::isa::{self, Isa};
-use crate::syntax::cfg::TargetFilter;
-use crate::syntax::names;
+use crate::manifest::isa::{self, Isa};
+use crate::manifest::syntax::cfg::TargetFilter;
+use crate::manifest::syntax::names;
 
 pub(crate) const OPTION_KEYS: &[&str] = &["include", "defines", "flags", "msvc_flags", "standard"];
 const SOURCE_KEYS: &[&str] = &["source", "exclude", "target", "feature", "abi", "min_arch"];

@@ -3,10 +3,10 @@
 use kernwright_probes::Result;
 
 use super::node::{Node, Place, Value};
-use crate::isa::{self, Isa, PORTABLE};
-use crate::syntax::expr::Expr;
-use crate::syntax::number::{self, Number};
-use crate::syntax::{Parsed, names, signature};
+use crate::manifest::isa::{self, Isa, PORTABLE};
+use crate::manifest::syntax::expr::Expr;
+use crate::manifest::syntax::number::{self, Number};
+use crate::manifest::syntax::{Parsed, names, signature};
 
 /// A `#[repr(C)]` struct of numbers, without padding.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use kernwright_probes::{Compiler, Machine, Request, Result, Sdk};
 use super::gpus::Code;
 use super::outputs::{Output, Shape};
 use super::spec::OffloadSpec;
-use super::{DeviceSource, link_job, nvrtc, signature};
+use super::{DeviceSource, link_job, nvrtc};
 use crate::compile::{Job, SourceKind};
 use crate::device::{Devices, image_name};
 use crate::manifest::device::CUDA;
@@ -75,7 +75,7 @@ impl Planner<'_> {
         for (position, module) in devices.modules.iter().enumerate().filter(|(_, it)| it.spec.backend == CUDA) {
             self.require_folders(&module.options)?;
             let (kernels, file) = (module.kernels(self.manifest), &module.spec.source);
-            let checks = signature::checks(&kernels, self.manifest);
+            let checks = crate::abi::cuda::checks(&kernels, self.manifest);
             let codes = self.codes(&module.options, None, &listed, &sdk)?;
             let mut tool = self.with_options(&compiler, &module.options);
             // As on the CPU, one source gives one result.

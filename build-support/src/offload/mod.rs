@@ -6,7 +6,6 @@ mod hexagon;
 mod hip;
 pub(crate) mod nvrtc;
 pub(crate) mod outputs;
-mod signature;
 pub(crate) mod spec;
 mod sycl;
 

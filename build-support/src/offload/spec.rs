@@ -5,8 +5,8 @@ use kernwright_probes::{Error, Result};
 use super::BACKENDS;
 use crate::manifest::node::{Node, Value};
 use crate::manifest::source::SourceSpec;
+use crate::manifest::syntax::names;
 use crate::plan::Planner;
-use crate::syntax::names;
 
 /// Allowed at the top level and in a library.
 pub(crate) const LIST_KEYS: &[&str] = &["cuda_architectures", "hip_architectures", "hexagon_architectures"];

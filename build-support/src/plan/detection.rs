@@ -3,18 +3,8 @@
 use kernwright_probes::Machine;
 
 use super::flags::rustc_settings;
-use crate::isa::Isa;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Detection {
-    /// The target itself guarantees it.
-    Always,
-    /// One of std's `is_*_feature_detected` macros.
-    Macro(&'static str),
-    Cpuid,
-    /// A bit of Linux's `AT_HWCAP`.
-    Hwcap(u32),
-}
+use crate::generate::Detection;
+use crate::manifest::isa::Isa;
 
 impl Detection {
     /// The error says why the row could never be selected.

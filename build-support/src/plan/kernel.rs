@@ -3,30 +3,12 @@
 use kernwright_probes::Result;
 
 use super::toolchain::{OrDropped, Owner};
-use super::{Archive, Detection, Planner, Unit};
+use super::{Archive, Planner, Unit};
 use crate::compile::{Job, SourceKind};
-use crate::generate;
-use crate::isa::{Isa, PORTABLE};
+use crate::generate::{Detection, KernelPlan, VariantPlan};
+use crate::manifest::isa::{Isa, PORTABLE};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::{SourceSpec, VariantSpec};
-
-#[derive(Clone, Debug)]
-pub(crate) struct KernelPlan {
-    pub kernel: Kernel,
-    /// Best first, so `portable` is last.
-    pub variants: Vec<VariantPlan>,
-    /// The ISAs that the manifest names and this build lacks, each with the reason.
-    pub absent: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct VariantPlan {
-    pub isa: Isa,
-    pub detection: Detection,
-    /// The calling convention, where it is not the system's own.
-    pub foreign_abi: Option<&'static str>,
-    pub jobs: Vec<Job>,
-}
 
 impl Planner<'_> {
     pub(super) fn kernels(&mut self) -> Result<(Vec<KernelPlan>, Archive)> {
@@ -183,7 +165,7 @@ impl Planner<'_> {
         let units = shared.into_iter().map(|(variant, defined)| {
             let mut jobs = variant.jobs.clone();
             for job in jobs.iter_mut().filter(|job| !job.kind.is_assembly()) {
-                job.trailer = Some(generate::prototypes(&defined, self.manifest));
+                job.trailer = Some(crate::abi::c::prototypes(&defined, self.manifest));
             }
             let entries = defined.iter().map(|kernel| kernel.name.clone()).collect();
             Unit { isa: variant.isa.name.clone(), rank: variant.isa.rank, jobs, entries }

@@ -4,7 +4,7 @@ use kernwright_probes::{Directive, Result};
 
 use super::toolchain::Owner;
 use super::{Archive, Planner, Unit};
-use crate::isa::PORTABLE;
+use crate::manifest::isa::PORTABLE;
 use crate::manifest::library::LibrarySpec;
 
 impl Planner<'_> {

@@ -13,8 +13,7 @@ mod toolchain;
 
 use kernwright_probes::{Directive, Machine, Result, Target};
 
-pub(crate) use detection::Detection;
-pub(crate) use kernel::{KernelPlan, VariantPlan};
+use crate::generate::KernelPlan;
 pub(crate) use report::describe_jobs;
 
 use crate::bindings::BindingsPlan;

@@ -8,7 +8,7 @@ use kernwright_probes::Result;
 use super::Planner;
 use crate::compile::watch_folder;
 use crate::manifest::source::SourceSpec;
-use crate::syntax::names;
+use crate::manifest::syntax::names;
 
 const MAX_MATCHES: usize = 20_000;
 const MAX_DEPTH: usize = 32;

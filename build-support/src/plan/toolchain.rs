@@ -7,7 +7,7 @@ use kernwright_probes::{Compiler, Error, Family, Language, ObjectFormat, Result}
 
 use super::{Planner, flags};
 use crate::compile::{Job, SourceKind};
-use crate::isa::Isa;
+use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
 
 /// A value, or the reason why a variant is dropped.

@@ -1,13 +1,13 @@
 //! C++ that makes nvcc or NVRTC check a kernel's definition against its signature.
 
-use crate::Manifest;
-use crate::generate::layout_checks;
+use super::c::layout_checks;
+use crate::manifest::Manifest;
 use crate::manifest::kernel::Kernel;
-use crate::syntax::number::Number;
-use crate::syntax::signature::{Kind, Returns};
+use crate::manifest::syntax::number::Number;
+use crate::manifest::syntax::signature::{Kind, Returns};
 
 /// What follows a source that defines `kernels`.
-pub(super) fn checks(kernels: &[&Kernel], manifest: &Manifest) -> String {
+pub(crate) fn checks(kernels: &[&Kernel], manifest: &Manifest) -> String {
     let mut text = include_str!("../../templates/cuda/signature.h").to_owned();
     let mut records: Vec<&str> = Vec::new();
     for kernel in kernels {

@@ -3,11 +3,11 @@
 //! It follows the source rather than leading it, so that it changes nothing in the source's meaning and can use the
 //! source's own types.
 
-use crate::Manifest;
+use crate::manifest::Manifest;
 use crate::manifest::kernel::Kernel;
+use crate::manifest::syntax::number::Number;
+use crate::manifest::syntax::signature::{Kind, Returns};
 use crate::manifest::types::Record;
-use crate::syntax::number::Number;
-use crate::syntax::signature::{Kind, Returns};
 
 pub(crate) fn prototypes(kernels: &[&Kernel], manifest: &Manifest) -> String {
     let mut records: Vec<&Record> = Vec::new();

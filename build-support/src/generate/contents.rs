@@ -1,0 +1,55 @@
+//! What planning decided, as far as generated code depends on it.
+
+use kernwright_probes::Target;
+
+use super::Devices;
+use crate::compile::Job;
+use crate::manifest::Manifest;
+use crate::manifest::isa::Isa;
+use crate::manifest::kernel::Kernel;
+
+/// All that a crate's generated code is made from.
+#[derive(Clone, Debug)]
+pub(crate) struct Contents {
+    pub manifest: Manifest,
+    pub target: Target,
+    pub std: bool,
+    pub kernels: Vec<KernelPlan>,
+    pub devices: Devices,
+    /// The modules that hold bindings, as Rust.
+    pub bindings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct KernelPlan {
+    pub kernel: Kernel,
+    /// Best first, so `portable` is last.
+    pub variants: Vec<VariantPlan>,
+    /// The ISAs that the manifest names and this build lacks, each with the reason.
+    pub absent: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct VariantPlan {
+    pub isa: Isa,
+    pub detection: Detection,
+    /// The calling convention, where it is not the system's own.
+    pub foreign_abi: Option<&'static str>,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Detection {
+    /// The target itself guarantees it.
+    Always,
+    /// One of std's `is_*_feature_detected` macros.
+    Macro(&'static str),
+    Cpuid,
+    /// A bit of Linux's `AT_HWCAP`.
+    Hwcap(u32),
+}
+
+/// The symbol that generated code calls.
+pub(crate) fn entry_symbol(prefix: &str, kernel: &str, isa: &str) -> String {
+    format!("{prefix}_{kernel}__{isa}")
+}
