@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use crate::{Error, Result};
 
+const PREFIX: &str = "cargo::";
+const OLD_PREFIX: &str = "cargo:";
+
 /// One instruction to Cargo. It displays as its `cargo::` line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -47,6 +50,18 @@ impl Directive {
         }
     }
 
+    /// Its lines, each of which starts with `prefix`.
+    fn lines(&self, prefix: &str) -> String {
+        let (key, value) = self.key_and_value();
+        let start = match self {
+            // The older form takes any key that it does not know for metadata.
+            Self::Metadata(..) if prefix == OLD_PREFIX => prefix.to_owned(),
+            _ => format!("{prefix}{key}="),
+        };
+        let line_break = if matches!(self, Self::Warning(_)) { format!("\n{start}") } else { "\\n".to_owned() };
+        start + &value.replace('\r', "").replace('\n', &line_break)
+    }
+
     /// Whether Cargo would read back exactly this value.
     fn survives_printing(&self) -> bool {
         match self {
@@ -59,17 +74,24 @@ impl Directive {
 
 impl fmt::Display for Directive {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, value) = self.key_and_value();
-        let line_break = if matches!(self, Self::Warning(_)) { "\ncargo::warning=" } else { "\\n" };
-        write!(out, "cargo::{key}={}", value.replace('\r', "").replace('\n', line_break))
+        out.write_str(&self.lines(PREFIX))
     }
 }
 
-/// Prints `directives` for Cargo.
+/// Cargo refuses `cargo::` from a package whose `rust-version` is older than that form.
+#[allow(clippy::disallowed_methods, reason = "Cargo itself reruns a script when the package's version changes")]
+fn prefix_for_package() -> &'static str {
+    let version = std::env::var("CARGO_PKG_RUST_VERSION").unwrap_or_default();
+    let minor = version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+    if version == "1" || minor.is_some_and(|minor| minor < 77) { OLD_PREFIX } else { PREFIX }
+}
+
+/// Prints `directives` for Cargo, in the form that suits the `rust-version` of the package being built.
 ///
 /// # Errors
 /// If one holds a line break, or a path that is not UTF-8. Nothing is printed then.
 pub fn emit(directives: &[Directive]) -> Result<()> {
+    let prefix = prefix_for_package();
     let mut text = String::new();
     for directive in directives {
         if !directive.survives_printing() {
@@ -77,7 +99,8 @@ pub fn emit(directives: &[Directive]) -> Result<()> {
                 .detail(directive.to_string())
                 .help("rename the file, or correct the variable that it came from"));
         }
-        text += &format!("{directive}\n");
+        text += &directive.lines(prefix);
+        text.push('\n');
     }
     print!("{text}");
     Ok(())

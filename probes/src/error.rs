@@ -59,6 +59,7 @@ impl Error {
         self.not_installed
     }
 
+    #[cfg(feature = "sdks")]
     pub(crate) fn not_installed(mut self) -> Self {
         self.not_installed = true;
         self
@@ -66,12 +67,9 @@ impl Error {
 
     /// Fails the build script with this error, and no panic text.
     pub fn exit_build(&self) -> ! {
-        let text = self.to_string();
-        for line in text["error: ".len()..].lines() {
-            println!("cargo::error={line}");
-        }
-        // Cargo fails the build on those lines. After a failing status it would print them all a second time.
-        std::process::exit(if crate::machine::in_build_script() { 0 } else { 1 })
+        // Every build system shows this stream, whatever the crate's `rust-version`. Only Cargo knows `cargo::error`.
+        eprintln!("{self}");
+        std::process::exit(1)
     }
 }
 

@@ -22,28 +22,41 @@
 //! ```
 
 mod binary;
-mod description;
 mod directive;
 mod error;
-mod fixture;
-mod link;
 mod machine;
-mod request;
-mod sdk;
-mod sdks;
-mod search;
 mod target;
-mod version;
 
 pub use binary::{Binary, BinaryKind};
-pub use description::Description;
 pub use directive::{Directive, emit};
 pub use error::{Error, Result};
-pub use fixture::Fixture;
-pub use link::{Binding, Link, LinkPlan, Loading};
-pub use machine::{Answer, Compiler, Family, Language, Machine, fingerprint};
-pub use request::{Request, SdkPlan, inherit_cfgs, link};
-pub use sdk::{Library, LibraryKind, Sdk};
-pub use sdks::{cuda, hexagon, opencl, qnn};
+pub use machine::{Answer, Compiler, Family, Language, Machine, Trial, fingerprint};
 pub use target::{ObjectFormat, Target};
-pub use version::Version;
+
+#[cfg(feature = "sdks")]
+mod description;
+#[cfg(feature = "sdks")]
+mod fixture;
+#[cfg(feature = "sdks")]
+mod link;
+#[cfg(feature = "sdks")]
+mod request;
+#[cfg(feature = "sdks")]
+mod sdk;
+#[cfg(feature = "sdks")]
+mod sdks;
+#[cfg(feature = "sdks")]
+mod search;
+#[cfg(feature = "sdks")]
+mod version;
+
+#[cfg(feature = "sdks")]
+pub use {
+    description::Description,
+    fixture::Fixture,
+    link::{Binding, Link, LinkPlan, Loading},
+    request::{Request, SdkPlan, inherit_cfgs, link},
+    sdk::{Library, LibraryKind, Sdk},
+    sdks::{cuda, hexagon, opencl, qnn},
+    version::Version,
+};

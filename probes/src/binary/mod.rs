@@ -1,6 +1,8 @@
 //! Reads what machine an object or library was built for, from its headers alone.
 
+#[cfg_attr(not(feature = "sdks"), allow(dead_code))]
 pub(crate) mod elf;
+#[cfg(feature = "sdks")]
 pub(crate) mod write;
 
 use std::fs::File;

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Machine, files, fingerprint};
 use crate::{Error, ObjectFormat, Result};
@@ -212,79 +211,5 @@ impl Machine {
                 .detail(cause.to_string())
                 .help(format!("name one in {}", self.target_spellings("AR")[1]))
         })
-    }
-
-    /// On a fixture, declares that trial compiles with `flag` fail.
-    pub fn rejects_flag(self, flag: &str) -> Self {
-        self.rejects(&[flag])
-    }
-
-    /// On a fixture, declares that a trial compile fails when each of `words` is the compiler, one of its arguments, or
-    /// the end of such a path.
-    pub fn rejects(mut self, words: &[&str]) -> Self {
-        self.rejected.push(words.iter().map(|&word| word.to_owned()).collect());
-        self
-    }
-
-    /// Compiles `source`, as a file with `extension`, in a scratch folder. A success is remembered between builds.
-    /// A failure is not, since installing a header can mend it.
-    ///
-    /// # Errors
-    /// The compiler's message.
-    pub fn trial(
-        &self,
-        compiler: &Compiler,
-        flags: &[String],
-        extension: &str,
-        source: &str,
-    ) -> std::result::Result<(), String> {
-        static TRIALS: AtomicUsize = AtomicUsize::new(0);
-        let program = compiler.program.to_string_lossy();
-        let mut words = vec![&*program];
-        words.extend(compiler.args.iter().chain(flags).map(String::as_str));
-        if self.is_fixture() {
-            let is_given = |word: &String| words.iter().any(|given| Path::new(given).ends_with(word));
-            return match self.rejected.iter().find(|rejected| rejected.iter().all(is_given)) {
-                Some(rejected) => Err(format!("error: the fixture rejects `{}`", rejected.join(" "))),
-                None => Ok(()),
-            };
-        }
-        words.extend([&compiler.identity, extension, source]);
-        let trials = self.out_dir().join("trials");
-        let passed = trials.join(fingerprint(&words));
-        if passed.exists() {
-            return Ok(());
-        }
-        let folder = trials.join(format!("running-{}", TRIALS.fetch_add(1, Ordering::Relaxed)));
-        let (input, object) = (folder.join(format!("trial.{extension}")), folder.join("trial.o"));
-        let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source));
-        written.map_err(|cause| format!("cannot write {}: {cause}", input.display()))?;
-        // nvcc hands its files' names to a shell, which would expand a `$` in the folder's.
-        let below = |file: PathBuf| if extension == "cu" { file.file_name().unwrap_or_default().into() } else { file };
-        let (input, object) = (below(input), below(object));
-        let mut command = Compiler { wrapper: None, ..compiler.clone() }.command();
-        command.args(flags).arg("-c");
-        if input.is_relative() {
-            command.current_dir(&folder);
-        }
-        if compiler.is_like_msvc() {
-            command.arg(format!("-Fo{}", object.display())).args((compiler.family == Family::ClangCl).then_some("--"));
-        } else {
-            command.arg("-o").arg(&object);
-        }
-        let answer = self.run_within(command.arg(&input), self.time_limit * 10);
-        // Scratch files that stay, or a success that is forgotten, cost only space or time.
-        let _ = fs::remove_dir_all(&folder);
-        let answer = answer?;
-        // `cl` only warns of an option that it does not know.
-        if !answer.success || answer.stderr.contains("D9002") {
-            return Err(answer
-                .text()
-                .replace(&*input.to_string_lossy(), &format!("trial.{extension}"))
-                .trim()
-                .to_owned());
-        }
-        let _ = fs::write(passed, "");
-        Ok(())
     }
 }

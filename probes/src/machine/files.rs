@@ -59,12 +59,6 @@ impl Machine {
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
-    /// The first 64 KiB of a header, which is where its version is. `cuda.h` takes over a megabyte.
-    pub(crate) fn read_start(&self, path: &Path) -> String {
-        let bytes = self.has_file(path).then(|| read_up_to(path, 64 << 10)).flatten().unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
-    }
-
     /// The names in a folder, sorted. One that is missing or unreadable has none.
     pub fn list(&self, folder: &Path) -> Vec<String> {
         let Some(Ok(entries)) = self.has_folder(folder).then(|| fs::read_dir(folder)) else { return Vec::new() };
@@ -92,40 +86,6 @@ impl Machine {
         paths
     }
 
-    /// The program `name` in `folder`, which is then watched.
-    pub(crate) fn tool_in(&self, folder: &Path, name: &str) -> Option<PathBuf> {
-        let program = self.program_at(&folder.join(name));
-        self.note_installed(program.as_ref().unwrap_or(&folder.join(name)), program.is_some());
-        program
-    }
-
-    /// The folders of `PATH`, which is then watched.
-    pub(crate) fn search_path(&self) -> Vec<PathBuf> {
-        self.env("PATH");
-        self.unwatched_search_path()
-    }
-
-    pub(super) fn unwatched_search_path(&self) -> Vec<PathBuf> {
-        let Some(list) = self.unwatched_env("PATH") else { return Vec::new() };
-        if !self.is_fixture() {
-            return std::env::split_paths(list).filter(|folder| folder.is_absolute()).collect();
-        }
-        let separator = if self.host.os == "windows" { ';' } else { ':' };
-        list.to_string_lossy().split(separator).map(|folder| self.path(folder)).collect()
-    }
-
-    /// The names `program-N` on `PATH`, newest first, and then `program` itself if it is there.
-    pub(crate) fn versions_on_path(&self, program: &str) -> Vec<String> {
-        let mut files = Vec::new();
-        for folder in self.search_path() {
-            files.extend(self.list(&folder));
-        }
-        let versions = crate::version::numbered(&files, &format!("{program}-"));
-        let mut names: Vec<String> = versions.iter().rev().map(|version| format!("{program}-{version}")).collect();
-        names.extend(self.which_unwatched(program).map(|_| program.to_owned()));
-        names
-    }
-
     /// Finds a program by name on `PATH`, which is then watched, or by its path.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
         let found = self.which_unwatched(program);
@@ -138,39 +98,52 @@ impl Machine {
     /// Like [`Machine::which`], with no rerun trigger. `PATH` differs between an editor and a shell, so watching it for
     /// a tool that is always there would have each undo the other's build.
     pub fn which_unwatched(&self, program: &str) -> Option<PathBuf> {
-        if program.contains(['/', '\\']) {
-            return self.program_at(&self.path(program));
+        if !self.is_fixture() {
+            let found = which::which_in(program, self.unwatched_env("PATH"), self.path("."));
+            return found.ok();
         }
-        self.unwatched_search_path().iter().find_map(|folder| self.program_at(&folder.join(program)))
-    }
-
-    /// `path`, with the host's extension for programs, if that can be run.
-    fn program_at(&self, path: &Path) -> Option<PathBuf> {
+        let mut places = Vec::new();
+        if program.contains(['/', '\\']) {
+            places.push(self.path(program));
+        } else {
+            for folder in self.unwatched_search_path() {
+                places.push(folder.join(program));
+            }
+        }
         let extensions: &[&str] = if self.host.os == "windows" { &[".exe", ".cmd", ".bat", ""] } else { &[""] };
-        extensions.iter().find_map(|extension| {
-            let mut path = path.as_os_str().to_owned();
-            path.push(extension);
-            let metadata = fs::metadata(&path).ok()?;
-            (metadata.is_file() && (self.is_fixture() || is_executable(&metadata))).then(|| path.into())
-        })
+        for place in places {
+            for extension in extensions {
+                let file = PathBuf::from(format!("{}{extension}", place.display()));
+                if file.is_file() {
+                    return Some(file);
+                }
+            }
+        }
+        None
     }
-}
 
-#[cfg(unix)]
-fn is_executable(metadata: &fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(metadata) & 0o111 != 0
-}
+    pub(super) fn unwatched_search_path(&self) -> Vec<PathBuf> {
+        self.unwatched_env("PATH").map_or(Vec::new(), |list| self.split_paths(&list.to_string_lossy()))
+    }
 
-#[cfg(not(unix))]
-fn is_executable(_: &fs::Metadata) -> bool {
-    true
+    /// The folders in a value such as that of `PATH`.
+    pub(crate) fn split_paths(&self, list: &str) -> Vec<PathBuf> {
+        let is_windows = if self.is_fixture() { self.host.os == "windows" } else { cfg!(windows) };
+        let mut folders = Vec::new();
+        for folder in list.split(if is_windows { ';' } else { ':' }) {
+            if !folder.is_empty() {
+                folders.push(self.path(folder.trim_matches('"')));
+            }
+        }
+        folders
+    }
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Option<Vec<u8>> {
     read_up_to(path, TEXT_LIMIT)
 }
 
-fn read_up_to(path: &Path, limit: u64) -> Option<Vec<u8>> {
+pub(super) fn read_up_to(path: &Path, limit: u64) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     fs::File::open(path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
     Some(bytes)

@@ -2,7 +2,10 @@
 
 mod compiler;
 mod files;
+#[cfg(feature = "sdks")]
+mod installs;
 mod process;
+mod trial;
 mod watch;
 
 use std::ffi::{OsStr, OsString};
@@ -12,8 +15,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 pub use compiler::{Compiler, Family, Language};
+#[cfg(feature = "sdks")]
 pub(crate) use files::{read_bytes, resolved};
 pub use process::Answer;
+pub use trial::Trial;
 
 use crate::{Result, Target};
 
@@ -60,7 +65,7 @@ fn is_set_by_cargo(name: &str) -> bool {
     SET_BY_CARGO.iter().any(|known| if known.ends_with('_') { name.starts_with(known) } else { name == *known })
 }
 
-pub(crate) fn in_build_script() -> bool {
+fn in_build_script() -> bool {
     std::env::var_os("CARGO_CFG_TARGET_ARCH").is_some() && std::env::var_os("TARGET").is_some()
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -60,10 +60,6 @@ impl Machine {
     /// # Errors
     /// As for [`Machine::run`].
     pub fn run_command(&self, command: &mut Command) -> Result<Answer, String> {
-        self.run_within(command, self.time_limit)
-    }
-
-    pub(super) fn run_within(&self, command: &mut Command, limit: Duration) -> Result<Answer, String> {
         let program = PathBuf::from(command.get_program());
         if let Some(fixture) = &self.fixture {
             let applies = |declared: &&Declared| {
@@ -76,6 +72,12 @@ impl Machine {
             let stdout = declared.output.replace("$FIXTURE", &fixture.to_string_lossy());
             return Ok(Answer { success: true, stdout, stderr: String::new() });
         }
+        let (_, answer) = self.finish(command, self.time_limit)?;
+        Ok(answer)
+    }
+
+    /// Runs a real tool to its end, with this machine's variables.
+    pub(super) fn finish(&self, command: &mut Command, limit: Duration) -> Result<(ExitStatus, Answer), String> {
         for (name, _) in &self.overrides {
             if command.get_envs().all(|(own, _)| own != name) {
                 match self.unwatched_env(&name.to_string_lossy()) {
@@ -85,11 +87,12 @@ impl Machine {
             }
         }
         command.env("LC_ALL", "C").env("VSLANG", "1033");
-        finish(command, limit).map_err(|cause| format!("{} {cause}", program.display()))
+        spawn_and_wait(command, limit)
+            .map_err(|cause| format!("{} {cause}", Path::new(command.get_program()).display()))
     }
 }
 
-fn finish(command: &mut Command, limit: Duration) -> Result<Answer, String> {
+fn spawn_and_wait(command: &mut Command, limit: Duration) -> Result<(ExitStatus, Answer), String> {
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|cause| format!("cannot be started: {cause}"))?;
     let stdout = read_aside(child.stdout.take().map(|pipe| Box::new(pipe) as _));
@@ -102,7 +105,7 @@ fn finish(command: &mut Command, limit: Duration) -> Result<Answer, String> {
     }
     let status = child.wait().map_err(|cause| format!("was lost: {cause}"))?;
     let [stdout, stderr] = [stdout.join(), stderr.join()].map(Result::unwrap_or_default);
-    Ok(Answer { success: status.success(), stdout, stderr })
+    Ok((status, Answer { success: status.success(), stdout, stderr }))
 }
 
 pub(super) fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) -> Result<(), String> {

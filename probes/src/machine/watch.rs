@@ -31,14 +31,7 @@ impl Machine {
         if exists { &mut consulted.installed } else { &mut consulted.absent }.push(path.to_owned());
     }
 
-    /// Watches a symbolic link such as `/usr/local/cuda`, since watching files through it misses its being repointed.
-    pub(crate) fn watch_link(&self, folder: &Path) {
-        if folder.is_symlink() && !self.holds_outputs(folder) {
-            self.watch(folder);
-        }
-    }
-
-    fn holds_outputs(&self, folder: &Path) -> bool {
+    pub(super) fn holds_outputs(&self, folder: &Path) -> bool {
         super::files::resolved(&self.out_dir()).starts_with(super::files::resolved(folder))
     }
 

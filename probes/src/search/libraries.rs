@@ -48,9 +48,10 @@ impl Install<'_> {
     /// Adds every library that the SDK is known for and the install has.
     pub(super) fn list_libraries(&mut self) {
         for name in &self.description.libraries {
-            if !self.sdk.libraries.contains_key(name)
-                && let Ok(library) = self.look_up_any(name)
-            {
+            if self.sdk.libraries.contains_key(name) {
+                continue;
+            }
+            if let Ok(library) = self.look_up_any(name) {
                 self.sdk.libraries.insert(name.clone(), library);
             }
         }
@@ -142,9 +143,8 @@ impl Install<'_> {
         for file in self.listing(folder) {
             let suffix = file.strip_prefix(plain).and_then(|rest| rest.strip_prefix('.'));
             let version = suffix.and_then(Version::find_in).filter(|version| Some(&*version.to_string()) == suffix);
-            if let Some(major) = version.map(|version| version.number(0))
-                && best.is_none_or(|(highest, _)| major > highest)
-            {
+            let Some(major) = version.map(|version| version.number(0)) else { continue };
+            if best.is_none_or(|(highest, _)| major > highest) {
                 best = Some((major, file));
             }
         }

@@ -45,10 +45,10 @@ impl Nvcc {
                 .ok_or_else(|| choice.error(&format!("{variable} names one that it refuses"), &help));
         }
         let default = machine.compiler(Language::Cxx);
-        if let Ok(default) = &default
-            && let Some(nvcc) = choice.attempt(&default.program.to_string_lossy(), default.env.clone())
-        {
-            return Ok(nvcc);
+        if let Ok(default) = &default {
+            if let Some(nvcc) = choice.attempt(&default.program.to_string_lossy(), default.env.clone()) {
+                return Ok(nvcc);
+            }
         }
         for other in other_compilers(machine) {
             if let Some(mut nvcc) = choice.attempt(&other, Vec::new()) {
