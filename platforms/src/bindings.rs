@@ -10,7 +10,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::cli::print;
+use crate::console::print;
 use crate::project::Package;
 use crate::toolchain::Toolchain;
 

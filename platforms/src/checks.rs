@@ -38,6 +38,15 @@ impl Check {
         output.split(MARK).skip(1).filter_map(|rest| Self::parse(rest.lines().next()?)).collect()
     }
 
+    /// Whether the variant is no part of this target's build, by the manifest's own word.
+    pub fn is_for_another_target(&self) -> bool {
+        self.details == "not for this architecture"
+    }
+
+    pub(crate) fn is_for_a_device(&self) -> bool {
+        matches!(self.variant.split(':').next(), Some("opencl" | "cuda"))
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let mut words = line.trim_end().splitn(4, ' ');
         let (kernel, variant) = (words.next()?.to_owned(), words.next()?.to_owned());

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cli;
+use crate::console;
+use crate::process::answer;
 use crate::project::Package;
-use crate::toolchain::{Toolchain, answer};
+use crate::toolchain::Toolchain;
 
 const MANIFEST: &str = include_str!("../template/kernels.toml");
 const SOURCES: [(&str, &str); 4] = [
@@ -52,7 +53,9 @@ impl Init {
         let script = format!("fn main() {{\n    {CALL}\n}}\n");
         let mut files = vec![("kernels.toml", manifest.as_str())];
         files.extend(SOURCES);
-        files.extend(package.build_script().is_none().then_some(("build.rs", script.as_str())));
+        if package.build_script().is_none() {
+            files.push(("build.rs", script.as_str()));
+        }
         for (path, _) in &files {
             let is_free =
                 folder.join(path).symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
@@ -68,7 +71,7 @@ impl Init {
                 (None, None) => add.arg(concat!("kernwright@", env!("CARGO_PKG_VERSION"))),
             };
             answer(&mut add).context("cannot add the build dependency; name its source with --path or --git")?;
-            cli::print("added    kernwright to [build-dependencies]\n");
+            console::print("added    kernwright to [build-dependencies]\n");
         }
         for (path, contents) in files {
             let write = || {
@@ -76,15 +79,15 @@ impl Init {
                 File::create_new(folder.join(path))?.write_all(contents.as_bytes())
             };
             write().with_context(|| format!("cannot write {path}"))?;
-            cli::print(format_args!("created  {path}\n"));
+            console::print(format_args!("created  {path}\n"));
         }
 
         let short = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).display().to_string();
         let calls = |script: &&Path| fs::read_to_string(script).is_ok_and(|text| text.contains("kernwright::build"));
         if let Some(script) = package.build_script().filter(|script| !calls(script)) {
             let (script, root) = (short(script), short(root));
-            cli::print(format_args!("\nTwo steps are left, since {script} is your own:\n"));
-            cli::print(format_args!("  add to `main` in {script}:  {CALL}\n  add to {root}:  {INCLUDE}\n"));
+            console::print(format_args!("\nTwo steps are left, since {script} is your own:\n"));
+            console::print(format_args!("  add to `main` in {script}:  {CALL}\n  add to {root}:  {INCLUDE}\n"));
             return Ok(true);
         }
         if !source.contains("/kernels.rs") {
@@ -105,10 +108,10 @@ impl Init {
             let appended =
                 File::options().append(true).open(root).and_then(|mut file| file.write_all(added.as_bytes()));
             appended.with_context(|| format!("cannot add `{INCLUDE}` to {}", root.display()))?;
-            cli::print(format_args!("extended {}\n", short(root)));
+            console::print(format_args!("extended {}\n", short(root)));
         }
-        let name = cli::subcommand();
-        cli::print(format_args!("\nNext: `cargo test`, then `cargo {name} setup` and `cargo {name} matrix`.\n"));
+        let name = console::subcommand();
+        console::print(format_args!("\nNext: `cargo test`, then `cargo {name} setup` and `cargo {name} matrix`.\n"));
         Ok(true)
     }
 }

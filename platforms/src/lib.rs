@@ -5,6 +5,7 @@
 mod bindings;
 mod checks;
 mod cli;
+mod console;
 mod files;
 mod init;
 mod inspect;
@@ -15,8 +16,10 @@ mod platform;
 mod process;
 mod progress;
 mod project;
+mod resolve;
 mod runner;
 mod setup;
+mod stdlib;
 mod table;
 mod text;
 mod toolchain;

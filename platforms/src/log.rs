@@ -33,7 +33,7 @@ impl Log {
     /// Notes `command` as a shell would take it, and sends its output here.
     pub fn attach<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
         let variables = command.get_envs().filter_map(|(name, value)| {
-            Some(format!("{}={} ", name.display(), text::quote(&value?.to_string_lossy())))
+            Some(format!("{}={} ", name.to_string_lossy(), text::quote(&value?.to_string_lossy())))
         });
         let words = std::iter::once(command.get_program()).chain(command.get_args()).map(|word| word.to_string_lossy());
         self.write(&format!("$ {}{}\n", variables.collect::<String>(), text::quote_all(words)))?;
@@ -42,7 +42,7 @@ impl Log {
 
     /// Runs `command`. If it fails, the error ends with its last lines.
     pub fn run(&self, command: &mut Command) -> Result<()> {
-        let program = command.get_program().display().to_string();
+        let program = command.get_program().to_string_lossy().into_owned();
         let status = self.attach(command)?.status().with_context(|| format!("cannot start `{program}`"))?;
         let (path, last) = (self.path.display(), text::tail(&self.read(), 12));
         ensure!(status.success(), "`{program}` failed ({status})\n{last}  log: {path}");

@@ -1,13 +1,21 @@
-//! Running a program under a time limit.
+//! Running a program: for its answer, or under a time limit.
 
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+/// Runs `command` and returns what it printed.
+pub(crate) fn answer(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.output().with_context(|| format!("cannot start `{program}`"))?;
+    ensure!(output.status.success(), "`{program}` failed:\n{}", String::from_utf8_lossy(&output.stderr).trim_end());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
 
 /// Runs `command` to its end, or stops it and all that it started after `limit`, which gives `None`.
 pub(crate) fn run_within(command: &mut Command, limit: Duration) -> Result<Option<ExitStatus>> {
-    let program = command.get_program().display().to_string();
+    let program = command.get_program().to_string_lossy().into_owned();
     let mut child = group::spawn(command).with_context(|| format!("cannot start `{program}`"))?;
     let started = Instant::now();
     let status = loop {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use crate::cli::WrongCall;
-use crate::toolchain::{Toolchain, answer};
+use crate::console::WrongCall;
+use crate::process::answer;
+use crate::toolchain::Toolchain;
 
 /// What `cargo metadata` says.
 #[derive(Deserialize)]
@@ -87,7 +88,7 @@ impl Package {
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.manifest_path.parent().map(PathBuf::from).unwrap_or_default()
+        self.manifest_path.parent().expect("a manifest is in a folder").to_owned()
     }
 
     fn library(&self) -> Option<&Target> {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cargo_config2::{Config, EnvConfigValue, TargetConfig};
 
 use crate::install::Cache;
+use crate::process::answer;
 
 pub(crate) struct Toolchain {
     config: Mutex<Config>,
@@ -23,14 +24,6 @@ pub(crate) struct Toolchain {
     /// All of `rustc -vV`, which tells any two compilers apart.
     pub identity: String,
     pub sysroot: PathBuf,
-}
-
-/// Runs `command` and returns what it printed.
-pub(crate) fn answer(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.output().with_context(|| format!("cannot start `{program}`"))?;
-    ensure!(output.status.success(), "`{program}` failed:\n{}", String::from_utf8_lossy(&output.stderr).trim_end());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 impl Toolchain {

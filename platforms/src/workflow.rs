@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::platform::Catalogue;
 use crate::project::Project;
 use crate::toolchain::Toolchain;
-use crate::{cli, text};
+use crate::{console, text};
 
 #[derive(clap::Args)]
 pub(crate) struct Workflow {
@@ -35,7 +35,7 @@ impl Workflow {
     pub fn run(self) -> Result<bool> {
         let catalogue = Catalogue::load(&std::env::current_dir()?)?;
         let toolchain = Toolchain::here()?;
-        let subcommand = self.alias.clone().unwrap_or_else(cli::subcommand);
+        let subcommand = self.alias.clone().unwrap_or_else(console::subcommand);
         text::check_name("Cargo alias", &subcommand)?;
         let mut jobs = String::new();
         for platform in catalogue.select(&self.platforms)? {
@@ -58,7 +58,7 @@ impl Workflow {
             _ => String::new(),
         };
         let args = scalar(format!("--junit junit.xml {}", text::quote_all(&self.args)).trim_end());
-        cli::print(format_args!(
+        console::print(format_args!(
             include_str!("../template/workflow.yml"),
             subcommand = subcommand,
             release = toolchain.release,

@@ -39,7 +39,7 @@ fn sdks() -> Table {
 fn variants(checks: &[Check]) -> Table {
     let mut table = Table::new(["Kernel", "Variant", "Selected", "Against portable", "Speed-up"]);
     let mut last_kernel: &str = "";
-    for check in checks.iter().filter(|check| check.details != "not for this architecture") {
+    for check in checks.iter().filter(|check| !check.is_for_another_target()) {
         let details: Vec<&str> = check.details.split("; ").collect();
         let outcome = match check.verdict {
             Verdict::Passed if check.variant == "portable" => format!("the reference, {}", details[0]),

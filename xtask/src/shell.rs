@@ -39,13 +39,18 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// The files below `folder` that have one of `extensions`, in order, without build outputs and hidden folders.
+/// The files below `folder` that have one of `extensions`, in order, without build outputs, hidden folders and
+/// the files that are stored as an earlier release left them.
 pub fn files(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     let mut found: Vec<PathBuf> = Vec::new();
     for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
         let (name, path) = (entry.file_name(), entry.path());
-        if entry.file_type()?.is_dir() && name != "target" && !name.to_string_lossy().starts_with('.') {
+        if entry.file_type()?.is_dir()
+            && name != "target"
+            && name != "stored"
+            && !name.to_string_lossy().starts_with('.')
+        {
             found.extend(files(&path, extensions)?);
         } else if path.extension().is_some_and(|extension| extensions.iter().any(|wanted| extension == *wanted)) {
             found.push(path);

@@ -106,7 +106,12 @@ impl Test {
 
     fn test(&self, steps: &mut Steps) {
         let mut tests = cargo(&["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
-        tests.args(self.all.then_some("--include-ignored")).args((!self.heavy).then_some("--skip=heavy_"));
+        if self.all {
+            tests.arg("--include-ignored");
+        }
+        if !self.heavy {
+            tests.arg("--skip=heavy_");
+        }
         steps.run("tests", || shell::run(&mut tests));
         if self.all {
             steps.run("matrix", || shell::run(&mut shell::xtask(&["matrix"])?));

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::stages::{Examination, STAGES, Status};
 use super::{Common, known_sdk, probe};
 use crate::Table;
-use crate::cli::print;
+use crate::console::print;
 use crate::progress::Activity;
 
 #[derive(clap::Args)]

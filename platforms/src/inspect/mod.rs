@@ -14,7 +14,7 @@ pub(crate) use doctor::Doctor;
 pub(crate) use plan::Plan;
 pub(crate) use probe::Probe;
 
-use crate::cli::WrongCall;
+use crate::console::WrongCall;
 
 /// The options that the three commands share.
 #[derive(clap::Args)]
@@ -42,10 +42,11 @@ impl Common {
         machine = machine.target(triple);
         // Without rustc, what the triple itself says is enough.
         let rustc = config.build.rustc.as_deref().unwrap_or(Path::new("rustc"));
-        if machine.is_cross()
-            && let Ok(answer) = machine.run(rustc, &["--print=cfg", &format!("--target={triple}")])
-            && answer.stderr.contains("target specification")
-        {
+        let is_unknown = || {
+            let answer = machine.run(rustc, &["--print=cfg", &format!("--target={triple}")]);
+            answer.is_ok_and(|answer| answer.stderr.contains("target specification"))
+        };
+        if machine.is_cross() && is_unknown() {
             bail!(WrongCall(format!("there is no target {triple:?}; `rustc --print target-list` lists them")));
         }
         Ok(machine)
@@ -65,7 +66,7 @@ fn refuse(error: &Error, json: bool) -> bool {
     if json {
         let answer =
             serde_json::json!({ "error": error.headline(), "details": error.details(), "help": error.helps() });
-        crate::cli::print(format_args!("{answer}\n"));
+        crate::console::print(format_args!("{answer}\n"));
     }
     false
 }

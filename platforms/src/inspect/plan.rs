@@ -8,7 +8,7 @@ use kernwright::Manifest;
 use serde_json::json;
 
 use super::{Common, refuse};
-use crate::cli::{WrongCall, print};
+use crate::console::{WrongCall, print};
 use crate::project::Package;
 use crate::toolchain::Toolchain;
 
@@ -76,15 +76,18 @@ impl Plan {
         if let Some(unknown) = pending.iter().find(|name| !name.contains('/') && !declared.contains_key(**name)) {
             bail!(WrongCall(format!("the crate has no feature {unknown:?}")));
         }
-        pending.extend((!self.no_default_features).then_some("default"));
-        pending.extend(declared.keys().filter(|_| self.all_features).map(String::as_str));
+        if !self.no_default_features {
+            pending.push("default");
+        }
+        if self.all_features {
+            pending.extend(declared.keys().map(String::as_str));
+        }
         let mut enabled = BTreeSet::new();
         while let Some(entry) = pending.pop() {
             // `dependency/feature` turns an optional dependency on, and with it the feature of that name.
             let name = entry.split('/').next().unwrap_or(entry);
-            if let Some(implied) = declared.get(name)
-                && enabled.insert(name)
-            {
+            let Some(implied) = declared.get(name) else { continue };
+            if enabled.insert(name) {
                 pending.extend(implied.iter().map(String::as_str));
             }
         }

@@ -8,7 +8,7 @@ use kernwright_probes::{Request, Sdk, opencl};
 use serde_json::{Value, json};
 
 use super::{Common, known_sdk, refuse};
-use crate::cli::{WrongCall, print};
+use crate::console::{WrongCall, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Probe {

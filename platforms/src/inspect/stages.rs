@@ -147,11 +147,9 @@ impl Examination {
         written.map_err(|cause| (Status::Failed, Error::io("write", &source, &cause)))?;
         let mut compile = compiler.command();
         compile.args(sdk.compile_include_dirs().iter().map(|folder| format!("-I{}", folder.display())));
-        compile.args((program.language == Language::Cxx).then_some(if compiler.is_like_msvc() {
-            "-std:c++17"
-        } else {
-            "-std=c++17"
-        }));
+        if program.language == Language::Cxx {
+            compile.arg(if compiler.is_like_msvc() { "-std:c++17" } else { "-std=c++17" });
+        }
         compile.arg("-c").arg(&source).arg(output_option(&compiler, "-Fo", &object));
         succeed(machine, &mut compile).map_err(|output| {
             failed(
@@ -248,7 +246,10 @@ fn output_option(compiler: &Compiler, for_msvc: &str, path: &Path) -> String {
 
 /// What rustc would make of the plan's directives.
 fn link_arguments(compiler: &Compiler, plan: &LinkPlan) -> Vec<String> {
-    let mut arguments = Vec::from_iter(compiler.is_like_msvc().then(|| "-link".to_owned()));
+    let mut arguments = Vec::new();
+    if compiler.is_like_msvc() {
+        arguments.push("-link".to_owned());
+    }
     for directive in plan.directives() {
         match (&directive, compiler.is_like_msvc()) {
             (Directive::LinkSearch(folder), true) => arguments.push(format!("-LIBPATH:{}", folder.display())),

@@ -44,13 +44,17 @@ pub(crate) fn install(names: &[String], cache: &Cache) -> Result<()> {
     if !is_root {
         // Ask for the password now, before the output goes to a log.
         let mut sudo = Command::new("sudo");
-        sudo.args((!std::io::stdin().is_terminal()).then_some("-n")).arg("true");
-        let allowed = sudo.status().is_ok_and(|status| status.success());
+        if !std::io::stdin().is_terminal() {
+            sudo.arg("-n");
+        }
+        let allowed = sudo.arg("true").status().is_ok_and(|status| status.success());
         ensure!(allowed, "system packages need root, and `sudo` is missing or refused\n  {by_hand}");
     }
     let apt_get = || {
         let mut command = Command::new(if is_root { "env" } else { "sudo" });
-        command.args((!is_root).then_some("env"));
+        if !is_root {
+            command.arg("env");
+        }
         command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=600"]);
         command
     };

@@ -24,6 +24,7 @@ impl Cache {
         match std::env::var_os("KERNWRIGHT_CACHE").filter(|folder| !folder.is_empty()) {
             Some(folder) => Ok(Self { root: std::path::absolute(folder)?.components().collect(), named: true }),
             None => {
+                #[allow(deprecated, reason = "Rust 1.85 mended it, and 1.87 lifted the mark")]
                 let home = std::env::home_dir().context("there is no home folder; set KERNWRIGHT_CACHE")?;
                 Ok(Self { root: home.join(".cache/kernwright"), named: false })
             }
@@ -68,7 +69,7 @@ impl Cache {
         }
         let _activity = Activity::start(format!("installing {name}"));
         let lock = self.create(name, "lock")?;
-        lock.lock()?;
+        fs4::FileExt::lock(&lock)?;
         if self.has(name, recipe) {
             return Ok(());
         }

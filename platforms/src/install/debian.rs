@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::log::Log;
+use crate::process::answer;
 use crate::text;
-use crate::toolchain::answer;
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 

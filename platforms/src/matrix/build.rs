@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use super::{Session, host_artifacts, objects};
 use crate::log::Log;
-use crate::platform::{Reach, Resolved};
+use crate::platform::Reach;
 use crate::project::Package;
+use crate::resolve::Resolved;
 use crate::{files, text};
 
 /// The file in which `kernwright-probes` lists the folders of the shared libraries that it linked.
@@ -107,7 +108,9 @@ impl Build {
         cargo.args(["--target", &self.target, "--profile", options.profile(), "--color=never"]);
         cargo.arg("--message-format=json-render-diagnostics").args(options.cargo_flags());
         // By custom, `std` is a default feature of a crate that can do without it.
-        cargo.args((self.no_std && !options.no_default_features).then_some("--no-default-features"));
+        if self.no_std && !options.no_default_features {
+            cargo.arg("--no-default-features");
+        }
         for package in packages {
             cargo.args(["--package", &package.id]);
         }
@@ -147,7 +150,7 @@ impl Build {
         built.libraries.push(outputs.join(session.options.profile_folder()).join("deps"));
         built.libraries.push(session.toolchain.libraries(&self.target));
         for message in messages.iter().filter(|message| is_for_target(&message.executable)) {
-            let path = message.executable.clone().unwrap_or_default();
+            let path = message.executable.clone().expect("only messages with a program are taken");
             objects::check_machine(&path, &self.target)?;
             let package = session.project.packages.iter().find(|package| package.id == message.package_id);
             let Some(package) = package.filter(|_| message.profile.test) else { continue };

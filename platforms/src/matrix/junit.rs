@@ -73,7 +73,7 @@ fn write_case(xml: &mut Writer<Vec<u8>>, row: &str, case: &Case) -> io::Result<(
 }
 
 pub(super) fn write(path: &Path, outcomes: &[Outcome]) -> Result<()> {
-    let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
+    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let suites = xml.create_element("testsuites");
     suites.write_inner_content(|xml| outcomes.iter().try_for_each(|outcome| write_suite(xml, outcome)))?;

@@ -18,9 +18,10 @@ use anyhow::{Context, Result, bail};
 pub(crate) use options::Matrix;
 
 use crate::log::Log;
-use crate::platform::{Catalogue, Platform, Reach, Resolved, Skip};
+use crate::platform::{Catalogue, Platform, Reach, Row};
 use crate::progress::{Activity, say};
 use crate::project::Project;
+use crate::resolve::{Resolved, Skip};
 use crate::runner::{Launch, Runner};
 use crate::toolchain::Toolchain;
 use build::{Build, Built};
@@ -75,9 +76,9 @@ impl Matrix {
 fn lock(folder: &std::path::Path) -> Result<File> {
     let file = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
     let file = file.with_context(|| format!("cannot write in {}", folder.display()))?;
-    if file.try_lock().is_err() {
+    if fs4::FileExt::try_lock(&file).is_err() {
         let _activity = Activity::start("waiting for another matrix in this target folder".to_owned());
-        file.lock()?;
+        fs4::FileExt::lock(&file)?;
     }
     Ok(file)
 }
@@ -155,7 +156,7 @@ impl Session {
                 for (row, runner) in member.platform.rows.iter().zip(&member.runners) {
                     scope.spawn(move || {
                         let mut outcome = self.outcome(&row.name, &member.platform);
-                        self.record(match self.finish_row(&mut outcome, member, runner, attempt) {
+                        self.record(match self.finish_row(&mut outcome, member, row, runner, attempt) {
                             Ok(()) => outcome,
                             Err(error) => outcome.ended_by(&error),
                         });
@@ -165,7 +166,14 @@ impl Session {
         });
     }
 
-    fn finish_row(&self, outcome: &mut Outcome, member: &Resolved, runner: &Runner, attempt: &Attempt) -> Result<()> {
+    fn finish_row(
+        &self,
+        outcome: &mut Outcome,
+        member: &Resolved,
+        row: &Row,
+        runner: &Runner,
+        attempt: &Attempt,
+    ) -> Result<()> {
         let logs = self.folder.join("logs").join(&self.project.packages[0].name);
         let log = Log::create(logs.join(format!("{}.log", outcome.platform)))?;
         log.write(&format!("# {}\n{}", outcome.command, attempt.output))?;
@@ -175,7 +183,13 @@ impl Session {
             Reach::Compile => Status::Compiled,
             _ if built.programs.is_empty() => Status::Compiled,
             Reach::Link => Status::Linked,
-            Reach::Test => return self.test(outcome, runner, built, &log),
+            Reach::Test => {
+                self.test(outcome, runner, built, &log)?;
+                if member.is_strict() {
+                    outcome.require(&row.variants);
+                }
+                outcome.status
+            }
         };
         Ok(())
     }
@@ -186,8 +200,10 @@ impl Session {
         let _job = self.jobs.acquire();
         let _activity = Activity::start(format!("running {}", outcome.platform));
         let (started, before) = (Instant::now(), log.read().len());
-        let args: Vec<String> =
-            options.bench.then(|| "--bench".to_owned()).into_iter().chain(options.args.clone()).collect();
+        let mut args = options.args.clone();
+        if options.bench {
+            args.insert(0, "--bench".to_owned());
+        }
         let mut failures = Vec::new();
         for program in &built.programs {
             let launch = Launch {
@@ -201,7 +217,7 @@ impl Session {
                 log,
             };
             if let Err(error) = runner.run(&launch) {
-                let failure = format!("{}: {error:#}", program.path.file_name().unwrap_or_default().display());
+                let failure = format!("{}: {error:#}", program.path.file_name().unwrap_or_default().to_string_lossy());
                 log.write(&format!("\nerror: {failure}\n"))?;
                 failures.push(failure);
             }

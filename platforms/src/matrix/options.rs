@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use crate::{cli, runner, text};
+use crate::{console, runner, text};
 
 const DEFAULT_TIMEOUT: u64 = 600;
 
@@ -143,11 +143,13 @@ impl Matrix {
 
     /// The shell command that repeats `row` alone.
     pub(super) fn repeat(&self, row: &str) -> String {
-        let mut words = vec!["cargo".to_owned(), cli::subcommand(), "matrix".to_owned(), row.to_owned()];
+        let mut words = vec!["cargo".to_owned(), console::subcommand(), "matrix".to_owned(), row.to_owned()];
         words.extend(values("package", &self.packages).chain(values("profile", &self.profile)));
         words.extend(switches([("workspace", self.workspace), ("release", self.release), ("bench", self.bench)]));
         words.extend(self.cargo_flags().into_iter().chain(self.chosen_targets()));
-        words.extend(values("timeout", (self.timeout != DEFAULT_TIMEOUT).then_some(&self.timeout.to_string())));
+        if self.timeout != DEFAULT_TIMEOUT {
+            words.extend(["--timeout".to_owned(), self.timeout.to_string()]);
+        }
         if !self.args.is_empty() {
             words.push("--".to_owned());
             words.extend(self.args.iter().cloned());

@@ -9,9 +9,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Matrix, junit};
-use crate::platform::Skip;
 use crate::progress::say;
-use crate::{Check, Table, Verdict, cli, text};
+use crate::resolve::Skip;
+use crate::{Check, Table, Verdict, console, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -135,6 +135,23 @@ impl Outcome {
         };
     }
 
+    /// Fails a row on which a device was missing, or one of `variants` was left out although the crate has it.
+    pub fn require(&mut self, variants: &[String]) {
+        let mut gaps: BTreeSet<String> = BTreeSet::new();
+        for check in self.checks.iter().filter(|check| check.verdict == Verdict::Skipped) {
+            let Check { variant, details, .. } = check;
+            let is_due = variants.contains(variant) && !check.is_for_another_target();
+            if check.is_for_a_device() || (is_due && !self.variants.contains(variant)) {
+                gaps.insert(format!("{variant} must run here, and did not: {details}"));
+            }
+        }
+        if self.status != Status::Failed && !gaps.is_empty() {
+            self.status = Status::Failed;
+            self.reason = Some(format!("{}; KERNWRIGHT_STRICT=0 allows that", Vec::from_iter(gaps).join("; ")));
+            self.excerpt.clear();
+        }
+    }
+
     pub fn progress(&self) -> String {
         format!("{} {}: {}", self.status.coloured(), self.platform, self.command)
     }
@@ -150,9 +167,11 @@ pub(super) fn finish(outcomes: &[Outcome], options: &Matrix) -> Result<bool> {
         say(format!("\n{} {}:\n{}", outcome.platform, outcome.status.coloured(), outcome.excerpt.trim_end()));
     }
     if options.json {
-        outcomes.iter().try_for_each(|outcome| serde_json::to_string(outcome).map(|line| cli::print(line + "\n")))?;
+        outcomes
+            .iter()
+            .try_for_each(|outcome| serde_json::to_string(outcome).map(|line| console::print(line + "\n")))?;
     } else {
-        cli::print(table(outcomes));
+        console::print(table(outcomes));
     }
     if let Some(path) = &options.junit {
         junit::write(path, outcomes)?;

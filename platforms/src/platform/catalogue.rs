@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use toml::{Table, Value};
 
 use super::Platform;
-use crate::cli::WrongCall;
+use crate::console::WrongCall;
 use crate::text;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));

@@ -1,8 +1,6 @@
 //! Platform files: what each target needs, and how far it can go.
 
 mod catalogue;
-mod placeholders;
-mod resolve;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +8,6 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 pub(crate) use catalogue::Catalogue;
-pub(crate) use resolve::{Resolved, Skip};
 
 use crate::install::{self, Package};
 use crate::runner::Runner;
@@ -80,6 +77,9 @@ pub(crate) struct Row {
     pub name: String,
     #[serde(default)]
     pub cpu: String,
+    /// The variants that must run here, of those that the crate has.
+    #[serde(default)]
+    pub variants: Vec<String>,
 }
 
 /// How to build std where rustup cannot supply it.
@@ -110,7 +110,7 @@ impl Platform {
         check_name("target", &self.target)?;
         self.name = name.to_owned();
         if self.rows.is_empty() {
-            self.rows.push(Row { name: name.to_owned(), cpu: String::new() });
+            self.rows.push(Row { name: name.to_owned(), cpu: String::new(), variants: Vec::new() });
         }
         ensure!(self.rows.len() <= 256, "there are more than 256 rows");
         self.rows.iter().try_for_each(|row| check_name("row", &row.name))?;

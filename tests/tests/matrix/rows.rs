@@ -62,6 +62,24 @@ fn a_runner_that_ran_nothing_is_not_believed() {
 }
 
 #[test]
+fn a_row_fails_unless_its_variants_and_devices_ran() {
+    let project = plain("strict");
+    let script =
+        r#"fn main() { println!("cargo::warning=strict is {}", std::env::var("KERNWRIGHT_STRICT").unwrap()) }"#;
+    project
+        .file("build.rs", script)
+        .platform("has", "extends = 'native'\nrow = [{ name = 'has', variants = ['seed', 'unused'] }]")
+        .platform("lacks", "extends = 'native'\nrow = [{ name = 'lacks', variants = ['other'] }]")
+        .platform("no-device", "extends = 'native'\nrunner.command = ['bin/no-device']")
+        .script("no-device", "echo 'kernwright-check: k opencl skipped (no driver)'; exec \"$@\"");
+    let args = ["matrix", "has", "lacks", "no-device", "--json"];
+    let outcome = project.kernwright(&args).fails();
+    assert_eq!(statuses(&outcome), ["has tested", "lacks failed", "no-device failed"]);
+    outcome.says("strict is 1").says("other must run here, and did not: this CPU cannot").says("opencl must run here");
+    run(project.tool(&args).env("KERNWRIGHT_STRICT", "0")).succeeds().says("strict is 0");
+}
+
+#[test]
 fn a_hung_emulator_is_stopped_by_the_limit_and_by_a_signal() {
     let project = plain("hung");
     project.platform("hangs", "extends = 'native'\nrunner.command = ['bin/emulator']");

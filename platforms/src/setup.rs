@@ -1,21 +1,18 @@
 //! `setup` and `platforms`: what each platform lacks, and installing it.
 
-mod rustup;
-mod std_build;
-
 use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Result, bail};
 
-pub(crate) use std_build::StdBuild;
-
 use crate::install::{Package, apt};
-use crate::platform::{Catalogue, Platform, Resolved, Skip};
+use crate::platform::{Catalogue, Platform};
+use crate::process::answer;
 use crate::progress::say;
-use crate::toolchain::{Toolchain, answer};
-use crate::{Table, cli};
-use rustup::Rustup;
+use crate::resolve::{Resolved, Skip};
+use crate::stdlib::{Rustup, StdBuild};
+use crate::toolchain::Toolchain;
+use crate::{Table, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Setup {
@@ -158,11 +155,11 @@ fn report(platforms: &[Platform], catalogue: &Catalogue, toolchain: &Toolchain, 
                 "platform": platform.name, "description": platform.description, "target": target,
                 "reach": reach, "rows": rows, "ready": gap.is_none(), "reason": gap,
             });
-            cli::print(format_args!("{line}\n"));
+            console::print(format_args!("{line}\n"));
         }
     }
     if !json {
-        cli::print(table);
+        console::print(table);
     }
     all_ready
 }

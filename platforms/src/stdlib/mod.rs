@@ -1,17 +1,21 @@
 //! A std that the toolchain lacks. It gets a sysroot of its own, after which stable Cargo needs only `--sysroot`.
 
+mod rustup;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::rustup::{self, Rustup};
+pub(crate) use rustup::Rustup;
+
 use crate::files;
 use crate::install::Package;
 use crate::log::Log;
 use crate::platform::{Patch, Platform};
-use crate::toolchain::{Toolchain, answer};
+use crate::process::answer;
+use crate::toolchain::Toolchain;
 
 const SOURCE: &str = "lib/rustlib/src/rust/library";
 /// Unoptimised, since it builds several times faster, and generic code is compiled in the user's crate anyway.
@@ -56,7 +60,7 @@ impl StdBuild {
         !self.is_home_made(toolchain) || toolchain.cache.has(&self.name, &self.recipe)
     }
 
-    pub(super) fn run(&self, toolchain: &Toolchain, rustup: &mut Rustup<'_>) -> Result<()> {
+    pub fn run(&self, toolchain: &Toolchain, rustup: &mut Rustup<'_>) -> Result<()> {
         let source = source(toolchain, rustup)?;
         toolchain.cache.provide(&self.name, &self.recipe, |sysroot, log| {
             let work = sysroot.join("work");

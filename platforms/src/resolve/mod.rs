@@ -1,17 +1,22 @@
 //! A platform on this machine: placeholders filled in, the user's own settings applied, and what is missing.
 
+mod placeholders;
+
 use std::collections::BTreeMap;
 use std::env;
 
 use anyhow::{Context, Result, anyhow, bail};
 use kernwright_probes::{Machine, Request, Sdk};
 
-use super::{Catalogue, Platform, Reach, Row, placeholders};
 use crate::install::{self, Package};
+use crate::platform::{Catalogue, Platform, Reach, Row};
 use crate::runner::{Kind, Runner};
-use crate::setup::StdBuild;
+use crate::stdlib::StdBuild;
 use crate::toolchain::Toolchain;
-use crate::{cli, text};
+use crate::{console, text};
+
+/// Makes a dropped variant an error.
+const STRICT: &str = "KERNWRIGHT_STRICT";
 
 /// The error that makes a row `skipped`, where any other makes it `failed`.
 #[derive(Debug, Clone)]
@@ -97,6 +102,11 @@ impl Resolved {
         Ok(Self { platform, build_env, runners, overridden, missing_tools, std_build })
     }
 
+    /// Whether a variant or a device that should run, and does not, fails the row.
+    pub fn is_strict(&self) -> bool {
+        self.build_env[STRICT] != "0"
+    }
+
     /// The packages that are wanted and not yet in the cache, in the order to install them.
     pub fn missing_packages(&self, toolchain: &Toolchain) -> Vec<(&String, &Package)> {
         let home_made = self.std_build.as_ref().is_some_and(|build| build.is_home_made(toolchain));
@@ -113,14 +123,16 @@ impl Resolved {
     pub fn check_ready(&self, toolchain: &Toolchain) -> Result<()> {
         let mut missing = self.missing_tools.clone();
         missing.extend(self.missing_packages(toolchain).into_iter().map(|(name, _)| name.clone()));
-        missing.extend(self.missing_std(toolchain).map(|_| "the target's std".to_owned()));
+        if self.missing_std(toolchain).is_some() {
+            missing.push("the target's std".to_owned());
+        }
         if missing.is_empty() {
             return Ok(());
         }
         let remedy = if missing == self.missing_tools && install::apt::missing(&self.platform.apt).is_empty() {
             "`setup` has no package for that, so install it or put it on PATH".to_owned()
         } else {
-            format!("run `cargo {} setup {}`", cli::subcommand(), self.platform.name)
+            format!("run `cargo {} setup {}`", console::subcommand(), self.platform.name)
         };
         bail!(Skip::Missing(format!("missing {}; {remedy}", missing.join(", "))))
     }
@@ -196,6 +208,10 @@ impl Resolver<'_> {
                 None => drop(env.insert(name.clone(), self.expand(value, None)?)),
             }
         }
+        if !env.contains_key(STRICT) {
+            let users = variable(STRICT).or_else(|| self.configured(STRICT));
+            env.insert(STRICT.to_owned(), users.unwrap_or_else(|| "1".to_owned()));
+        }
         self.c_tools(&mut env)?;
         self.rust_tools(&mut env, std_build)?;
         // Remote programs get their libraries staged beside them, so none may be pinned to a path here.
@@ -212,12 +228,17 @@ impl Resolver<'_> {
         let platform = self.platform;
         let cflags = self.expand_all(&platform.cflags, None)?;
         let cxxflags = [self.expand_all(&platform.cxxflags, None)?, cflags.clone()].concat();
-        let tools = [("CC", &platform.cc, cflags), ("CXX", &platform.cxx, cxxflags), ("AR", &platform.ar, Vec::new())];
-        for (prefix, tool, cflags) in tools {
-            let flags_prefix = &*format!("{}FLAGS", if prefix == "CC" { "C" } else { prefix });
+        let tools = [
+            ("CC", &platform.cc, "CFLAGS", cflags),
+            ("CXX", &platform.cxx, "CXXFLAGS", cxxflags),
+            ("AR", &platform.ar, "ARFLAGS", Vec::new()),
+        ];
+        for (prefix, tool, flags_prefix, cflags) in tools {
             // The platform's flags are written for the platform's compiler, so they go when it does.
             if let Some((name, _)) = self.users(prefix) {
-                self.overridden.extend(tool.is_some().then_some(name));
+                if tool.is_some() {
+                    self.overridden.push(name);
+                }
                 continue;
             }
             if let Some(tool) = tool {
@@ -249,7 +270,9 @@ impl Resolver<'_> {
             flags.push(format!("--sysroot={}", build.sysroot(self.toolchain).display()));
         }
         if users.linker.is_some() {
-            self.overridden.extend(platform.linker.is_some().then(|| "linker".to_owned()));
+            if platform.linker.is_some() {
+                self.overridden.push("linker".to_owned());
+            }
         } else {
             flags.extend(self.expand_all(&platform.link_flags, None)?);
             if std_build.is_some_and(|build| build.is_home_made(self.toolchain)) {
@@ -296,10 +319,8 @@ impl Resolver<'_> {
         }
         // A runner for the host's own target is for running there, and cannot stand in for an emulator.
         let emulates_host = self.platform.target == self.toolchain.host && !runner.command.is_empty();
-        if runner.kind == Kind::Command
-            && !emulates_host
-            && let Some(users) = self.toolchain.settings(&self.platform.target)?.runner
-        {
+        let is_replaceable = runner.kind == Kind::Command && !emulates_host;
+        if let (true, Some(users)) = (is_replaceable, self.toolchain.settings(&self.platform.target)?.runner) {
             let words = std::iter::once(users.path.into_os_string()).chain(users.args);
             runner.command = words.map(|word| word.to_string_lossy().into_owned()).collect();
             self.overridden.push("runner".to_owned());

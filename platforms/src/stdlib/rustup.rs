@@ -11,8 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::log::{Log, succeed_within};
+use crate::process::answer;
 use crate::progress::say;
-use crate::toolchain::{Toolchain, answer};
+use crate::toolchain::Toolchain;
 
 /// Behind some firewalls rustup waits for ever, and building std takes about this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,7 +21,7 @@ const MANIFEST: &str = "lib/rustlib/multirust-channel-manifest.toml";
 const CONFIG: &str = "lib/rustlib/multirust-config.toml";
 pub(super) const SOURCE: &str = "rust-src";
 
-pub(super) struct Rustup<'a> {
+pub(crate) struct Rustup<'a> {
     toolchain: &'a Toolchain,
     /// The targets on offer. Empty without rustup, and after its first failure.
     targets: Vec<String>,
