@@ -1,22 +1,55 @@
 //! The manual's examples work, and its links lead somewhere.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use kernwright::{Machine, Manifest};
-use kernwright_tests::{Downstream, code_blocks, repository, run};
+use kernwright_tests::{Downstream, code_blocks, installed, path_with, repository, run};
 
-#[test]
-fn the_readme_example_builds_runs_and_tests() {
+/// The README's first example, which has five files.
+fn readme_example() -> Downstream {
     let user = Downstream::new("readme_example");
     fs::remove_file(user.root().join("src/lib.rs")).unwrap();
-    for code in code_blocks("README.md", &["rust", "c", "toml"]) {
+    for code in code_blocks("README.md", &["rust", "c", "toml"]).into_iter().take(5) {
         // Each starts with a comment that names its file.
         match code.split_whitespace().nth(1).unwrap() {
             "Cargo.toml" => user.cargo_toml(&code.replace("../kernwright", "$REPO")),
             path => user.file(path, &code),
         };
     }
+    user
+}
+
+/// Makes a Cargo command use the oldest Rust that the published crates support.
+fn oldest_cargo(folder: &Path, args: &[&str]) -> Command {
+    let tools = installed("rust-1.85").join("bin");
+    let mut cargo = Downstream::outside_cargo(tools.join("cargo"));
+    cargo.args(args).current_dir(folder).env("PATH", path_with(&tools)).env("RUSTC", tools.join("rustc"));
+    cargo.env("CARGO_TARGET_DIR", repository().join("target/oldest"));
+    cargo
+}
+
+#[test]
+#[ignore = "needs Rust 1.85"]
+fn the_readme_example_works_with_the_oldest_rust() {
+    let user = readme_example();
+    run(&mut oldest_cargo(user.root(), &["run"])).succeeds().never_says("warning").says("300, by ");
+    run(&mut oldest_cargo(user.root(), &["test"])).succeeds().says("kernwright-check: count portable passed");
+}
+
+#[test]
+#[ignore = "needs Rust 1.85"]
+fn every_published_crate_compiles_with_the_oldest_rust() {
+    assert!(fs::read_to_string(repository().join("Cargo.toml")).unwrap().contains("rust-version = \"1.85\""));
+    let check = ["check", "--locked", "--workspace", "--exclude=kernwright-tests", "--exclude=xtask", "--all-features"];
+    // This spares the C compiles, and the SDKs that some features need.
+    run(oldest_cargo(repository(), &check).env("DOCS_RS", "1")).succeeds();
+}
+
+#[test]
+fn the_readme_example_builds_runs_and_tests() {
+    let user = readme_example();
     user.cargo(&["build"]).succeeds().never_says("warning");
     run(&mut Downstream::outside_cargo(user.binary())).succeeds().says("300, by ");
     user.cargo(&["test"]).succeeds().says("kernwright-check: count portable passed");
