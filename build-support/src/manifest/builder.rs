@@ -183,6 +183,12 @@ impl<P: AsRef<Path>> From<P> for Source {
 }
 
 impl Manifest {
+    /// Adds a flag for gcc and clang to every source, after the top-level `flags`.
+    pub fn flag(mut self, flag: &str) -> Self {
+        self.options.flags.push(flag.to_owned());
+        self
+    }
+
     /// Adds a library, checked as if the manifest had held it.
     #[track_caller]
     pub fn library(mut self, library: Library) -> Result<Self> {

@@ -68,7 +68,7 @@ impl Record {
             node.place.locate(names::check(name))?;
             let (number, count) = node.place.locate(parse_field(node.text()?))?;
             let width = number.bytes.ok_or_else(|| node.error("a field has a fixed width, such as `u64`"))?;
-            if !record.bytes.is_multiple_of(width) {
+            if record.bytes % width != 0 {
                 return Err(node.error("there would be padding before this field").help(padding_help));
             }
             record.fields.push(Field { name: name.clone(), number, count, offset: record.bytes });
@@ -78,7 +78,7 @@ impl Record {
         if record.fields.is_empty() {
             return Err(fields.error("a type has at least one field"));
         }
-        if !record.bytes.is_multiple_of(alignment) {
+        if record.bytes % alignment != 0 {
             return Err(fields.error("there would be padding after the last field").help(padding_help));
         }
         Ok(record)

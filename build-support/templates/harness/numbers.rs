@@ -56,7 +56,7 @@ impl Number {
 
     /// An integer, or the bits of an `f64`. One in eight is an extreme or zero.
     pub fn draw(self, random: &mut Random) -> i128 {
-        let is_extreme = random.bits().is_multiple_of(8);
+        let is_extreme = random.bits() % 8 == 0;
         if self.class != Class::Float {
             let (low, high) = self.limits();
             return if is_extreme { random.pick(&[low, high, 0.clamp(low, high)]) } else { random.between(low, high) };

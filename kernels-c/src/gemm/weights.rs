@@ -42,9 +42,9 @@ pub fn pack_i8(n: usize, k: usize, layout: Layout, b: &[i8]) -> WeightsI8 {
 /// Panics unless `k` is a multiple of 32 and there are 18 bytes for every 32 weights.
 #[track_caller]
 pub fn pack_q4_bytes(n: usize, k: usize, bytes: &[u8]) -> WeightsQ4 {
-    let (blocks, rest) = bytes.as_chunks();
-    assert!(rest.is_empty(), "`bytes` has {} elements, which is not whole blocks of 18", bytes.len());
-    generated::pack_q4(n, k, &blocks.iter().map(BlockQ4::from_bytes).collect::<Vec<_>>())
+    assert!(bytes.len() % 18 == 0, "`bytes` has {} elements, which is not whole blocks of 18", bytes.len());
+    let block = |bytes: &[u8]| BlockQ4::from_bytes(bytes.try_into().expect("a chunk of 18 bytes"));
+    generated::pack_q4(n, k, &bytes.chunks_exact(18).map(block).collect::<Vec<_>>())
 }
 
 /// Some columns of packed weights: one thread's share of a product. A reference to weights converts to all of them.
@@ -71,7 +71,7 @@ impl<W> Band<'_, W> {
     pub(super) fn narrow(self, columns: Range<usize>) -> Self {
         let inside = columns.start <= columns.end && columns.end <= self.count;
         assert!(inside, "`columns` is {columns:?}, but the weights have {}", self.count);
-        let aligned = columns.start.is_multiple_of(BAND_COLUMNS);
+        let aligned = columns.start % BAND_COLUMNS == 0;
         assert!(aligned, "`columns` is {columns:?}, which must start at a multiple of {BAND_COLUMNS}");
         Self { first: self.first + columns.start, count: columns.len(), ..self }
     }
