@@ -1,4 +1,5 @@
 //! Makes the trees that [`Machine::fixture`] reads.
+#![allow(clippy::disallowed_methods, reason = "it writes the tree")]
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -34,8 +34,6 @@ pub use machine::{Answer, Compiler, Family, Language, Machine, Trial, fingerprin
 pub use target::{ObjectFormat, Target};
 
 #[cfg(feature = "sdks")]
-mod description;
-#[cfg(feature = "sdks")]
 mod fixture;
 #[cfg(feature = "sdks")]
 mod link;
@@ -52,11 +50,11 @@ mod version;
 
 #[cfg(feature = "sdks")]
 pub use {
-    description::Description,
     fixture::Fixture,
     link::{Binding, Link, LinkPlan, Loading},
     request::{Request, SdkPlan, inherit_cfgs, link},
     sdk::{Library, LibraryKind, Sdk},
     sdks::{cuda, hexagon, opencl, qnn},
+    search::Description,
     version::Version,
 };

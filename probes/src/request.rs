@@ -4,22 +4,16 @@ use std::fmt;
 
 use semver::VersionReq;
 
-use crate::description::shouted;
-use crate::{Description, Directive, Error, LinkPlan, Machine, Result, Sdk, Version, emit, search};
+use crate::search::{self, Wanted, WantedLibrary, shouted};
+use crate::{Description, Directive, Error, LinkPlan, Machine, Result, Sdk, Version, emit};
 
 /// The SDK that is wanted, and the parts of it that are required.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The SDK, or the name that nobody knows.
-    description: std::result::Result<Description, String>,
-    pub(crate) version: Option<VersionReq>,
-    /// Libraries to link, and whether each must be static.
-    pub(crate) link: Vec<(String, bool)>,
-    pub(crate) load: Vec<String>,
-    pub(crate) headers: Vec<String>,
-    pub(crate) tools: Vec<String>,
-    pub(crate) needed_by: Option<String>,
-    is_optional: bool,
+    name: String,
+    /// `None` for a name that nobody knows.
+    description: Option<Description>,
+    wanted: Wanted,
     cfgs: Vec<(String, VersionReq)>,
 }
 
@@ -33,31 +27,21 @@ fn requirement(text: &str) -> Result<VersionReq> {
 impl Request {
     /// Asks for an SDK that kernwright knows: `opencl`, `cuda`, `hexagon`, `qnn`, `ndk`, `rocm` or `oneapi`.
     pub fn new(name: &str) -> Self {
-        Self::of(Description::known(name).ok_or_else(|| name.to_owned()))
+        Self::of(name, Description::known(name))
     }
 
     /// Asks for an SDK of your own.
     pub fn described(description: Description) -> Self {
-        Self::of(Ok(description))
+        Self::of(&description.name.clone(), Some(description))
     }
 
-    fn of(description: std::result::Result<Description, String>) -> Self {
-        Self {
-            description,
-            version: None,
-            link: Vec::new(),
-            load: Vec::new(),
-            headers: Vec::new(),
-            tools: Vec::new(),
-            needed_by: None,
-            is_optional: false,
-            cfgs: Vec::new(),
-        }
+    fn of(name: &str, description: Option<Description>) -> Self {
+        Self { name: name.to_owned(), description, wanted: Wanted::default(), cfgs: Vec::new() }
     }
 
     /// The SDK's name.
     pub fn name(&self) -> &str {
-        self.description.as_ref().map_or_else(|name| name, |description| &description.name)
+        &self.name
     }
 
     /// Requires a version, written as in `Cargo.toml`.
@@ -65,50 +49,54 @@ impl Request {
     /// # Errors
     /// If `text` is not a requirement.
     pub fn version(mut self, text: &str) -> Result<Self> {
-        self.version = Some(requirement(text)?);
+        self.wanted.version = Some(requirement(text)?);
         Ok(self)
     }
 
     /// Requires and links libraries, shared where the SDK has them so.
     pub fn link(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.link.extend(names.into_iter().map(|name| (name.into(), false)));
+        self.wanted
+            .link
+            .extend(names.into_iter().map(|name| WantedLibrary { name: name.into(), must_be_static: false }));
         self
     }
 
     /// Requires and links static libraries, with those that they need.
     pub fn link_static(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.link.extend(names.into_iter().map(|name| (name.into(), true)));
+        self.wanted
+            .link
+            .extend(names.into_iter().map(|name| WantedLibrary { name: name.into(), must_be_static: true }));
         self
     }
 
     /// Requires shared libraries that the program loads by itself: see [`Sdk::loading`]. A request for nothing else
     /// needs no headers.
     pub fn load(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.load.extend(names.into_iter().map(Into::into));
+        self.wanted.load.extend(names.into_iter().map(Into::into));
         self
     }
 
     /// Requires headers, named as they are included.
     pub fn headers(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.headers.extend(names.into_iter().map(Into::into));
+        self.wanted.headers.extend(names.into_iter().map(Into::into));
         self
     }
 
     /// Requires programs, such as `nvcc`.
     pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.tools.extend(names.into_iter().map(Into::into));
+        self.wanted.tools.extend(names.into_iter().map(Into::into));
         self
     }
 
     /// Names who wants it, for errors. The default is the package being built.
     pub fn needed_by(mut self, name: &str) -> Self {
-        self.needed_by = Some(name.to_owned());
+        self.wanted.needed_by = Some(name.to_owned());
         self
     }
 
     /// Has [`Request::plan`] turn "not installed" into a warning and an unset `cfg`.
     pub fn optional(mut self, is_optional: bool) -> Self {
-        self.is_optional = is_optional;
+        self.wanted.is_optional = is_optional;
         self
     }
 
@@ -127,22 +115,19 @@ impl Request {
 
     /// Whether it links `name`, shared or static. An SDK that device sources imply adds its runtime only if not.
     pub fn links(&self, name: &str) -> bool {
-        self.link.iter().any(|(linked, _)| linked.trim_end_matches("_static") == name)
+        self.wanted.links(name)
     }
 
-    /// Whether it names no part, and so asks only what the install has.
-    pub(crate) fn is_survey(&self) -> bool {
-        self.link.is_empty() && self.load.is_empty() && self.tools.is_empty()
-    }
-
-    pub(crate) fn needs_headers(&self) -> bool {
-        self.load.is_empty() || !(self.link.is_empty() && self.tools.is_empty() && self.headers.is_empty())
+    /// Says that sources are compiled against the SDK, so that an install with no headers does not serve.
+    pub fn compiled_against(mut self, is_compiled_against: bool) -> Self {
+        self.wanted.is_compiled_against = is_compiled_against;
+        self
     }
 
     fn description(&self) -> Result<&Description> {
-        self.description.as_ref().map_err(|name| {
+        self.description.as_ref().ok_or_else(|| {
             let known: Vec<String> = Description::all().into_iter().map(|known| known.name).collect();
-            Error::new(format!("there is no SDK called `{}`", name.escape_debug()))
+            Error::new(format!("there is no SDK called `{}`", self.name.escape_debug()))
                 .help(format!("the known ones are {}; others must be described", known.join(", ")))
         })
     }
@@ -152,7 +137,7 @@ impl Request {
     /// # Errors
     /// If no install serves; [`Error::is_not_installed`] tells that from a named root that cannot.
     pub fn find(&self, machine: &Machine) -> Result<Sdk> {
-        search::find(machine, self.description()?, self)
+        search::find(machine, self.description()?, &self.wanted)
     }
 
     /// Searches, and works out all that Cargo must be told. Under `DOCS_RS` it sets the `cfg`s and searches for nothing.
@@ -168,7 +153,7 @@ impl Request {
         } else {
             match self.find(machine) {
                 Ok(sdk) => self.add_found(machine, sdk, &mut plan)?,
-                Err(error) if self.is_optional && error.is_not_installed() => {
+                Err(error) if self.wanted.is_optional && error.is_not_installed() => {
                     machine.watch_for_installs();
                     let (title, package) = (&self.description()?.title, machine.package().0);
                     plan.report = format!("{title}: not installed\n  {}", error.details().join("\n  "));
@@ -210,7 +195,7 @@ impl Request {
         }
         plan.report = format!("{sdk}\n{link}").trim_end().to_owned();
         plan.others.extend(sdk.warnings.iter().cloned().map(Directive::Warning));
-        for name in &self.load {
+        for name in &self.wanted.load {
             let loading = sdk.loading(machine, name)?;
             plan.others.push(Directive::Env(format!("KERNWRIGHT_LOAD_{}", shouted(name)), loading.name));
             plan.others
@@ -222,10 +207,10 @@ impl Request {
         plan.metadata.extend(sdk.version.as_ref().map(|version| ("version".into(), version.to_string())));
         plan.metadata.push(("include".into(), folders.join(separator)));
         let key = |kind: &str, name: &str| format!("{kind}_{}", shouted(name).to_lowercase());
-        for library in sdk.linked.iter().chain(self.load.iter().filter_map(|name| sdk.libraries.get(name))) {
+        for library in sdk.linked.iter().chain(self.wanted.load.iter().filter_map(|name| sdk.libraries.get(name))) {
             plan.metadata.push((key("library", &library.name), library.path.display().to_string()));
         }
-        for (name, path) in self.tools.iter().filter_map(|name| sdk.tools.get_key_value(name)) {
+        for (name, path) in self.wanted.tools.iter().filter_map(|name| sdk.tools.get_key_value(name)) {
             plan.metadata.push((key("tool", name), path.display().to_string()));
         }
         let version = sdk.version.clone();
@@ -291,7 +276,9 @@ fn cfg_directives(cfgs: &[(String, bool)]) -> Vec<Directive> {
     let mut directives = Vec::new();
     for (name, is_set) in cfgs {
         directives.push(Directive::CheckCfg(format!("cfg({name})")));
-        directives.extend(is_set.then(|| Directive::Cfg(name.clone())));
+        if *is_set {
+            directives.push(Directive::Cfg(name.clone()));
+        }
     }
     directives
 }

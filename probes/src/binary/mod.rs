@@ -1,4 +1,5 @@
 //! Reads what machine an object or library was built for, from its headers alone.
+#![allow(clippy::disallowed_methods, reason = "it reads the files that a machine has found")]
 
 #[cfg_attr(not(feature = "sdks"), allow(dead_code))]
 pub(crate) mod elf;

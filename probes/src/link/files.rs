@@ -1,4 +1,5 @@
 //! Fills the private folder that a [`LinkPlan`] names.
+#![allow(clippy::disallowed_methods, reason = "it carries a plan out")]
 
 use std::cmp::Reverse;
 use std::fs;

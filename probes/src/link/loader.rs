@@ -30,7 +30,7 @@ impl<'a> Loader<'a> {
         if !self.may_pin || library.kind == LibraryKind::Driver || self.finds_by_itself(&name, &library.path) {
             return Ok(Binding::ByName(name));
         }
-        let pinned = lasting_path(&library.path, &name)?;
+        let pinned = lasting_path(self.machine, &library.path, &name)?;
         self.add_needs(&pinned, &binary, needs, &mut vec![pinned.clone()])?;
         Ok(Binding::Pinned(pinned))
     }
@@ -57,7 +57,7 @@ impl<'a> Loader<'a> {
             let Some((path, needed)) = candidates.find_map(|path| self.suitable(&path).map(|read| (path, read))) else {
                 continue;
             };
-            let path = lasting_path(&path, name)?;
+            let path = lasting_path(self.machine, &path, name)?;
             let is_stub = path.parent().is_some_and(|folder| folder.ends_with("stubs"));
             if !is_stub && !met.contains(&path) && !self.finds_by_itself(name, &path) {
                 met.push(path.clone());
@@ -108,14 +108,10 @@ fn cached_paths(cache: &[u8], name: &str) -> Option<Vec<String>> {
 
 /// The path to record for `file`: in its real folder, which `$ORIGIN` relies on, and under `name` where that is the same
 /// file, since a patch release keeps that name.
-fn lasting_path(file: &Path, name: &str) -> Result<PathBuf> {
+fn lasting_path(machine: &Machine, file: &Path, name: &str) -> Result<PathBuf> {
     let real = resolved(file);
     let named = real.with_file_name(name);
-    let is_copy = || {
-        named.metadata().ok().map(|m| m.len()) == real.metadata().ok().map(|m| m.len())
-            && read_bytes(&named) == read_bytes(&real)
-    };
-    let path = if resolved(&named) == real || is_copy() { named } else { real };
+    let path = if machine.is_same_content(&named, &real) { named } else { real };
     let is_expanded = |text: &str| {
         ["ORIGIN", "LIB", "PLATFORM"]
             .iter()

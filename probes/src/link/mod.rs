@@ -142,7 +142,7 @@ impl Sdk {
             root: self.root.clone(),
             library_dirs: self.library_dirs.clone(),
             system_libraries: self.system_libraries.clone(),
-            folder: machine.out_dir().join(format!("link-{}", crate::description::shouted(&self.name).to_lowercase())),
+            folder: machine.out_dir().join(format!("link-{}", crate::search::shouted(&self.name).to_lowercase())),
             format: target.format(),
             is_msvc: target.is_msvc(),
         })

@@ -49,19 +49,25 @@ impl Machine {
         exists
     }
 
-    fn can_see(&self, path: &Path) -> bool {
+    pub(super) fn can_see(&self, path: &Path) -> bool {
         self.fixture.as_ref().is_none_or(|fixture| path.starts_with(fixture))
     }
 
     /// The text of an installed file, which is then watched.
     pub fn read(&self, path: &Path) -> Option<String> {
-        let bytes = self.has_file(path).then(|| read_bytes(path))??;
+        if !self.has_file(path) {
+            return None;
+        }
+        let bytes = read_bytes(path)?;
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 
     /// The names in a folder, sorted. One that is missing or unreadable has none.
     pub fn list(&self, folder: &Path) -> Vec<String> {
-        let Some(Ok(entries)) = self.has_folder(folder).then(|| fs::read_dir(folder)) else { return Vec::new() };
+        if !self.has_folder(folder) {
+            return Vec::new();
+        }
+        let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
         let mut names: Vec<String> = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
         names.sort_unstable();
         names

@@ -3,12 +3,37 @@
 use std::path::{Path, PathBuf};
 
 use super::Machine;
-use super::files::read_up_to;
+use super::files::{read_bytes, read_up_to, resolved};
 
 impl Machine {
+    /// Like [`Machine::has_file`], for a hint at a layout. Nothing is watched.
+    pub(crate) fn is_file(&self, path: &Path) -> bool {
+        self.can_see(path) && path.is_file()
+    }
+
+    /// Like [`Machine::has_folder`], for a hint at a layout. Nothing is watched.
+    pub(crate) fn is_folder(&self, path: &Path) -> bool {
+        self.can_see(path) && path.is_dir()
+    }
+
+    /// Why a folder cannot be listed, if it cannot.
+    pub(crate) fn listing_error(&self, folder: &Path) -> Option<std::io::Error> {
+        std::fs::read_dir(folder).err()
+    }
+
+    /// Whether two paths lead to one file, or to copies.
+    pub(crate) fn is_same_content(&self, first: &Path, second: &Path) -> bool {
+        let length = |path: &Path| path.metadata().ok().map(|metadata| metadata.len());
+        resolved(first) == resolved(second)
+            || (length(first) == length(second) && read_bytes(first) == read_bytes(second))
+    }
+
     /// The first 64 KiB of a header, which is where its version is. `cuda.h` takes over a megabyte.
     pub(crate) fn read_start(&self, path: &Path) -> String {
-        let bytes = self.has_file(path).then(|| read_up_to(path, 64 << 10)).flatten().unwrap_or_default();
+        if !self.has_file(path) {
+            return String::new();
+        }
+        let Some(bytes) = read_up_to(path, 64 << 10) else { return String::new() };
         String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
     }
 
@@ -33,7 +58,9 @@ impl Machine {
         }
         let versions = crate::version::numbered(&files, &format!("{program}-"));
         let mut names: Vec<String> = versions.iter().rev().map(|version| format!("{program}-{version}")).collect();
-        names.extend(self.which_unwatched(program).map(|_| program.to_owned()));
+        if self.which_unwatched(program).is_some() {
+            names.push(program.to_owned());
+        }
         names
     }
 

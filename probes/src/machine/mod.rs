@@ -1,4 +1,5 @@
 //! The only way to the environment: variables, files and tools. Reading through it records the rerun trigger.
+#![allow(clippy::disallowed_methods, reason = "this is the way that everything else takes")]
 
 mod compiler;
 mod files;

@@ -2,23 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::names;
-use crate::search::Install;
+use crate::search::{self, Install, Wanted, names};
 use crate::version::numbered;
-use crate::{Description, Error, Machine, Request, Result, Sdk, Version};
+use crate::{Description, Error, Machine, Result, Sdk, Version};
 
-const TOOLS_VARIABLES: &str = "HEXAGON_TOOLS_ROOT DEFAULT_HEXAGON_TOOLS_ROOT HEXAGON_TOOLCHAIN";
+const TOOLS_VARIABLES: &[&str] = &["HEXAGON_TOOLS_ROOT", "DEFAULT_HEXAGON_TOOLS_ROOT", "HEXAGON_TOOLCHAIN"];
 
 pub(crate) fn describe() -> Description {
     let mut hexagon = Description::new("hexagon");
     hexagon.title = "Hexagon SDK".into();
-    hexagon.variables = names("HEXAGON_SDK_ROOT");
-    hexagon.libraries = names("cdsprpc adsprpc sdsprpc rpcmem");
-    hexagon.tools = names("hexagon-clang hexagon-clang++ hexagon-ar hexagon-link hexagon-sim qaic");
-    hexagon.places = vec![names(
-        "/opt/Hexagon_SDK/* /opt/qcom/Hexagon_SDK/* /local/mnt/workspace/Qualcomm/Hexagon_SDK/* \
-         $HOME/Qualcomm/Hexagon_SDK/* C:/Qualcomm/Hexagon_SDK/*",
-    )];
+    hexagon.variables = names(&["HEXAGON_SDK_ROOT"]);
+    hexagon.libraries = names(&["cdsprpc", "adsprpc", "sdsprpc", "rpcmem"]);
+    hexagon.tools = names(&["hexagon-clang", "hexagon-clang++", "hexagon-ar", "hexagon-link", "hexagon-sim", "qaic"]);
+    hexagon.places = vec![names(&[
+        "/opt/Hexagon_SDK/*",
+        "/opt/qcom/Hexagon_SDK/*",
+        "/local/mnt/workspace/Qualcomm/Hexagon_SDK/*",
+        "$HOME/Qualcomm/Hexagon_SDK/*",
+        "C:/Qualcomm/Hexagon_SDK/*",
+    ])];
     hexagon.remedy = Some("install it from Qualcomm (kernels alone need only clang)".into());
     hexagon.layout.root_of = |_, program| {
         // The compiler is a link to clang, and lies six levels down: tools/HEXAGON_Tools/<version>/Tools/bin.
@@ -108,7 +110,7 @@ fn add_fastrpc(install: &mut Install) {
     for folder in ["ipc/fastrpc/remote/ship", "ipc/fastrpc/rpcmem/prebuilt"] {
         install.add_library_dir(install.root().join(folder).join(variant));
     }
-    install.drivers = names("cdsprpc adsprpc sdsprpc");
+    install.drivers = names(&["cdsprpc", "adsprpc", "sdsprpc"]);
     install.has_optional_libraries = true;
 }
 
@@ -127,7 +129,8 @@ pub struct Dsp {
 
 /// The DSP versions that both the tools and QuRT have on disk, lowest first: 68 is `v68`.
 pub fn architectures(sdk: &Sdk) -> Vec<u32> {
-    numbered(&names(sdk.facts.get("architectures").map_or("", String::as_str)), "v")
+    let listed = sdk.facts.get("architectures").map_or("", String::as_str);
+    numbered(&listed.split(' ').map(String::from).collect::<Vec<_>>(), "v")
 }
 
 /// The SDK's parts for DSP version `architecture`.
@@ -197,7 +200,8 @@ pub fn kernel_compiler(machine: &Machine) -> Result<KernelCompiler> {
             .help("name the folder HEXAGON_Tools/<version>, or unset the variable to search")
         })?);
     }
-    match Request::new("hexagon").tools(["hexagon-clang"]).find(machine) {
+    let wanted = Wanted { tools: names(&["hexagon-clang"]), ..Wanted::default() };
+    match search::find(machine, &describe(), &wanted) {
         Ok(sdk) => return vendors(sdk.tools["hexagon-clang"].clone()),
         Err(error) if !error.is_not_installed() => return Err(error),
         Err(_) => {}
@@ -209,7 +213,7 @@ pub fn kernel_compiler(machine: &Machine) -> Result<KernelCompiler> {
         let Some(program) = machine.which_unwatched(&name) else { continue };
         if machine.run(&program, &["--print-targets"]).is_ok_and(|answer| answer.stdout.contains("hexagon")) {
             machine.watch(&program);
-            return Ok(KernelCompiler { program, args: names("--target=hexagon-unknown-none-elf") });
+            return Ok(KernelCompiler { program, args: names(&["--target=hexagon-unknown-none-elf"]) });
         }
     }
     Err(Error::new(format!("a Hexagon compiler is needed by `{}`, and there is none", machine.package().0))

@@ -8,7 +8,9 @@ pub mod opencl;
 pub mod qnn;
 mod rocm;
 
-pub(crate) const ALL: &[fn() -> crate::Description] = &[
+use crate::Description;
+
+const ALL: &[fn() -> Description] = &[
     opencl::describe,
     cuda::describe,
     hexagon::describe,
@@ -17,3 +19,15 @@ pub(crate) const ALL: &[fn() -> crate::Description] = &[
     rocm::describe,
     oneapi::describe,
 ];
+
+impl Description {
+    /// Every SDK that kernwright knows.
+    pub fn all() -> Vec<Self> {
+        ALL.iter().map(|describe| describe()).collect()
+    }
+
+    /// The SDK that kernwright knows by `name`.
+    pub fn known(name: &str) -> Option<Self> {
+        Self::all().into_iter().find(|known| known.name == name)
+    }
+}

@@ -1,22 +1,30 @@
 //! The Android NDK.
 
-use crate::description::names;
-use crate::search::Install;
+use crate::search::{Install, names};
 use crate::version::numbered;
 use crate::{Description, Version};
 
 pub(crate) fn describe() -> Description {
     let mut ndk = Description::new("ndk");
     ndk.title = "Android NDK".into();
-    ndk.variables = names("ANDROID_NDK_HOME ANDROID_NDK_ROOT ANDROID_NDK_PATH ANDROID_NDK NDK_HOME");
-    ndk.libraries = names("log android c++_shared EGL GLESv3 vulkan neuralnetworks z");
-    ndk.tools = names("ndk-build clang clang++ llvm-ar llvm-ranlib llvm-strip");
+    ndk.variables = names(&["ANDROID_NDK_HOME", "ANDROID_NDK_ROOT", "ANDROID_NDK_PATH", "ANDROID_NDK", "NDK_HOME"]);
+    ndk.libraries = names(&["log", "android", "c++_shared", "EGL", "GLESv3", "vulkan", "neuralnetworks", "z"]);
+    ndk.tools = names(&["ndk-build", "clang", "clang++", "llvm-ar", "llvm-ranlib", "llvm-strip"]);
     ndk.places = vec![
-        names("$ANDROID_HOME/ndk/* $ANDROID_SDK_ROOT/ndk/* $ANDROID_SDK_HOME/ndk/* $ANDROID_HOME/ndk-bundle"),
-        names(
-            "$HOME/Android/Sdk/ndk/* $HOME/Library/Android/sdk/ndk/* $LOCALAPPDATA/Android/Sdk/ndk/* \
-             /usr/lib/android-sdk/ndk/* /opt/android-sdk/ndk/* /opt/android-ndk*",
-        ),
+        names(&[
+            "$ANDROID_HOME/ndk/*",
+            "$ANDROID_SDK_ROOT/ndk/*",
+            "$ANDROID_SDK_HOME/ndk/*",
+            "$ANDROID_HOME/ndk-bundle",
+        ]),
+        names(&[
+            "$HOME/Android/Sdk/ndk/*",
+            "$HOME/Library/Android/sdk/ndk/*",
+            "$LOCALAPPDATA/Android/Sdk/ndk/*",
+            "/usr/lib/android-sdk/ndk/*",
+            "/opt/android-sdk/ndk/*",
+            "/opt/android-ndk*",
+        ]),
     ];
     ndk.remedy = Some("install it with Android's sdkmanager".into());
     ndk.layout.root_of = |_, program| crate::machine::resolved(program).parent().unwrap_or(program).to_owned();
@@ -33,7 +41,7 @@ fn arrange(install: &mut Install) {
     let toolchains = machine.matching(&root, "toolchains/llvm/prebuilt/*");
     let own = machine.matching(&root, &format!("toolchains/llvm/prebuilt/{host}-*")).pop();
     // Another host's NDK still has the target's headers and libraries.
-    let Some(toolchain) = own.as_ref().or(toolchains.last().filter(|_| install.request.tools.is_empty())) else {
+    let Some(toolchain) = own.as_ref().or(toolchains.last().filter(|_| install.wanted.tools.is_empty())) else {
         return install.fault(&format!("toolchains/llvm/prebuilt/{host}-x86_64"), "not found");
     };
     if own.is_none() {
@@ -58,7 +66,7 @@ fn arrange(install: &mut Install) {
 fn add_level(install: &mut Install, libraries: &std::path::Path, clang_triple: &str) {
     let machine = install.machine;
     let levels = numbered(&machine.list(libraries), "");
-    let named = machine.first_env(&names("ANDROID_PLATFORM ANDROID_API CARGO_NDK_ANDROID_PLATFORM"));
+    let named = machine.first_env(&names(&["ANDROID_PLATFORM", "ANDROID_API", "CARGO_NDK_ANDROID_PLATFORM"]));
     let lowest = levels.first().copied().unwrap_or(21);
     let asked =
         named.as_ref().map_or(Some(lowest), |(_, value)| Version::find_in(value).map(|level| level.number(0) as u32));

@@ -2,18 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::{names, prefix_roots};
-use crate::search::{Install, python_packages};
+use crate::search::{Install, names, prefix_roots, python_packages};
 use crate::{Description, Machine, Version};
 
 pub(crate) fn describe() -> Description {
     let mut oneapi = Description::new("oneapi");
     oneapi.title = "oneAPI".into();
-    oneapi.variables = names("CMPLR_ROOT ONEAPI_ROOT");
-    oneapi.headers = names("sycl/sycl.hpp");
-    oneapi.libraries = names("sycl svml imf irc irng intlc ur_loader");
-    oneapi.tools = names("icpx icx sycl-ls");
-    oneapi.places = vec![names("/opt/intel/oneapi $HOME/intel/oneapi")];
+    oneapi.variables = names(&["CMPLR_ROOT", "ONEAPI_ROOT"]);
+    oneapi.headers = names(&["sycl/sycl.hpp"]);
+    oneapi.libraries = names(&["sycl", "svml", "imf", "irc", "irng", "intlc", "ur_loader"]);
+    oneapi.tools = names(&["icpx", "icx", "sycl-ls"]);
+    oneapi.places = vec![names(&["/opt/intel/oneapi", "$HOME/intel/oneapi"])];
     oneapi.places[0].push("C:/Program Files (x86)/Intel/oneAPI".into());
     oneapi.remedy = Some("install Intel's DPC++ compiler (conda: dpcpp_linux-64)".into());
     oneapi.layout.roots_in = roots_in;

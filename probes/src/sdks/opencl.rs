@@ -2,23 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::{names, prefix_roots};
-use crate::search::{Install, expand, python_packages};
-use crate::{Description, Library, LibraryKind, Machine, Request, Sdk, Version};
+use crate::search::{self, Install, Wanted, expand, names, prefix_roots, python_packages};
+use crate::{Description, Library, LibraryKind, Machine, Sdk, Version};
 
 const FRAMEWORK: &str = "System/Library/Frameworks/OpenCL.framework";
 
 pub(crate) fn describe() -> Description {
     let mut opencl = Description::new("opencl");
     opencl.title = "OpenCL".into();
-    opencl.variables = names("OPENCL_ROOT OpenCL_ROOT OCL_ROOT OPENCL_SDK OPENCL_PATH");
-    opencl.libraries = names("OpenCL");
+    opencl.variables = names(&["OPENCL_ROOT", "OpenCL_ROOT", "OCL_ROOT", "OPENCL_SDK", "OPENCL_PATH"]);
+    opencl.libraries = names(&["OpenCL"]);
     opencl.pkg_config = Some("OpenCL".into());
     // The system's loader sees every vendor's drivers, so it comes before any vendor's own.
-    opencl.places.push(names(
-        "$INTELOCLSDKROOT $AMDAPPSDKROOT $CUDA_HOME $CUDA_PATH $ROCM_PATH $ONEAPI_ROOT/compiler/latest \
-         /usr/local/cuda /opt/cuda /opt/rocm /opt/intel/oneapi/compiler/latest",
-    ));
+    opencl.places.push(names(&[
+        "$INTELOCLSDKROOT",
+        "$AMDAPPSDKROOT",
+        "$CUDA_HOME",
+        "$CUDA_PATH",
+        "$ROCM_PATH",
+        "$ONEAPI_ROOT/compiler/latest",
+        "/usr/local/cuda",
+        "/opt/cuda",
+        "/opt/rocm",
+        "/opt/intel/oneapi/compiler/latest",
+    ]));
     opencl.remedy =
         Some("install its headers and loader (Debian: ocl-icd-opencl-dev; conda: ocl-icd opencl-headers)".into());
     opencl.layout.roots_in = roots_in;
@@ -52,7 +59,7 @@ fn last_places(machine: &Machine) -> Vec<PathBuf> {
             sdk.into_iter().map(|sdk| sdk.join(FRAMEWORK)).collect()
         }
         "android" => {
-            let ndk = Request::new("ndk").find(machine).ok();
+            let ndk = search::find(machine, &super::ndk::describe(), &Wanted::default()).ok();
             ndk.and_then(|ndk| Some(ndk.root.join(ndk.facts.get("sysroot")?).join("usr"))).into_iter().collect()
         }
         "windows" => system32(machine).into_iter().collect(),
@@ -92,7 +99,7 @@ fn arrange(install: &mut Install) {
         if install.machine.has_folder(&root.join("include/sycl/CL")) && install.header("CL/cl.h").is_none() {
             install.add_include_dir(root.join("include/sycl"));
         }
-        install.dll_dirs.extend(system32(install.machine).filter(|_| install.request.load.is_empty()));
+        install.dll_dirs.extend(system32(install.machine).filter(|_| install.wanted.load.is_empty()));
         if root.ends_with("System32") {
             install.dll_dirs.push(root);
         }

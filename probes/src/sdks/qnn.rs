@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use crate::description::names;
-use crate::search::Install;
+use crate::search::{Install, names};
 use crate::{Description, Error, Machine, Result, Sdk, Version};
 
 pub(crate) fn describe() -> Description {
     let mut qnn = Description::new("qnn");
     qnn.title = "QNN".into();
-    qnn.variables = names("QNN_SDK_ROOT QAIRT_SDK_ROOT");
-    qnn.libraries = names("QnnHtp QnnSystem QnnHtpPrepare QnnCpu QnnGpu QnnDsp");
-    qnn.places = vec![names("/opt/qcom/aistack/qairt/* /opt/qcom/aistack/qnn/* C:/Qualcomm/AIStack/QAIRT/*")];
+    qnn.variables = names(&["QNN_SDK_ROOT", "QAIRT_SDK_ROOT"]);
+    qnn.libraries = names(&["QnnHtp", "QnnSystem", "QnnHtpPrepare", "QnnCpu", "QnnGpu", "QnnDsp"]);
+    qnn.places = vec![names(&["/opt/qcom/aistack/qairt/*", "/opt/qcom/aistack/qnn/*", "C:/Qualcomm/AIStack/QAIRT/*"])];
     qnn.remedy = Some("install Qualcomm's AI Runtime SDK (QAIRT)".into());
     qnn.layout.arrange = arrange;
     qnn
@@ -32,14 +31,14 @@ fn arrange(install: &mut Install) {
         }
         install.fallback_version = install.root_version();
     }
-    let patterns = match &*target.os {
-        "android" => "{}-android",
-        "windows" if target.arch == "arm64ec" => "arm64x-windows-msvc",
-        "windows" => "{}-windows-msvc",
-        _ => "{}-linux-* {}-oe-linux-* {}-ubuntu-*",
+    let patterns: &[&str] = match &*target.os {
+        "android" => &["{}-android"],
+        "windows" if target.arch == "arm64ec" => &["arm64x-windows-msvc"],
+        "windows" => &["{}-windows-msvc"],
+        _ => &["{}-linux-*", "{}-oe-linux-*", "{}-ubuntu-*"],
     };
-    for pattern in names(&patterns.replace("{}", &target.arch)) {
-        let folders = machine.matching(&root.join("lib"), &pattern).into_iter();
+    for pattern in patterns {
+        let folders = machine.matching(&root.join("lib"), &pattern.replace("{}", &target.arch)).into_iter();
         let newest = folders.max_by_key(|folder| Version::after("gcc", &install.sdk.relative(folder)));
         // The builds for different compilers are not mixed.
         if let Some(newest) = newest.filter(|_| install.sdk.library_dirs.is_empty()) {

@@ -2,19 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::{names, prefix_roots};
-use crate::search::{Install, is_system_root};
+use crate::search::{Install, is_system_root, names, prefix_roots};
 use crate::{Description, Machine};
 
 pub(crate) fn describe() -> Description {
     let mut rocm = Description::new("rocm");
     rocm.title = "ROCm".into();
-    rocm.variables = names("ROCM_PATH HIP_PATH ROCM_HOME ROCM_ROOT");
-    rocm.headers = names("hip/hip_version.h");
-    rocm.version_macros = names("HIP_VERSION_MAJOR HIP_VERSION_MINOR");
-    rocm.libraries = names("amdhip64 hiprtc hipblas hipblaslt rocblas hipfft hiprand hipsparse MIOpen rccl");
-    rocm.tools = names("hipcc hipconfig amdclang++ rocm_agent_enumerator rocminfo");
-    let mut places = names("/opt/rocm /opt/rocm-* /opt/rocm/core-* $SYSTEM");
+    rocm.variables = names(&["ROCM_PATH", "HIP_PATH", "ROCM_HOME", "ROCM_ROOT"]);
+    rocm.headers = names(&["hip/hip_version.h"]);
+    rocm.version_macros = names(&["HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"]);
+    rocm.libraries = names(&[
+        "amdhip64",
+        "hiprtc",
+        "hipblas",
+        "hipblaslt",
+        "rocblas",
+        "hipfft",
+        "hiprand",
+        "hipsparse",
+        "MIOpen",
+        "rccl",
+    ]);
+    rocm.tools = names(&["hipcc", "hipconfig", "amdclang++", "rocm_agent_enumerator", "rocminfo"]);
+    let mut places = names(&["/opt/rocm", "/opt/rocm-*", "/opt/rocm/core-*", "$SYSTEM"]);
     places.push("C:/Program Files/AMD/ROCm/*".into());
     rocm.places = vec![places];
     rocm.remedy = Some("install ROCm from AMD, or your distribution's hipcc".into());

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::is_system_root;
-use crate::{Description, Machine, Request, Sdk, Target, Version};
+use super::{Description, Wanted, is_system_root};
+use crate::{Machine, Sdk, Target, Version};
 
 /// One line of the report on an install.
 struct Finding {
@@ -15,7 +15,7 @@ struct Finding {
 /// An SDK's module says where the parts would be; this finds them and keeps the evidence.
 pub(crate) struct Install<'a> {
     pub machine: &'a Machine,
-    pub request: &'a Request,
+    pub wanted: &'a Wanted,
     pub description: &'a Description,
     pub sdk: Sdk,
     pub tool_dirs: Vec<PathBuf>,
@@ -45,7 +45,7 @@ impl<'a> Install<'a> {
     pub(super) fn new(
         machine: &'a Machine,
         description: &'a Description,
-        request: &'a Request,
+        wanted: &'a Wanted,
         root: &Path,
         origin: &str,
     ) -> Self {
@@ -61,7 +61,7 @@ impl<'a> Install<'a> {
         };
         Self {
             machine,
-            request,
+            wanted,
             description,
             sdk,
             tool_dirs: Vec::new(),
@@ -199,7 +199,7 @@ impl<'a> Install<'a> {
     /// Like [`Install::header`], and a fault if it is missing and headers are wanted.
     pub fn require_header(&mut self, name: &str) -> Option<PathBuf> {
         let header = self.header(name);
-        if header.is_none() && self.request.needs_headers() {
+        if header.is_none() && !self.wanted.only_loads() {
             if self.sdk.include_dirs.is_empty() {
                 self.machine.has_folder(&self.sdk.root.join("include"));
             }
@@ -219,13 +219,13 @@ impl<'a> Install<'a> {
 
     /// Finds the parts that are asked for, and says whether the install serves.
     pub(super) fn inspect(&mut self) -> bool {
-        let (description, request) = (self.description, self.request);
+        let (description, wanted) = (self.description, self.wanted);
         (description.layout.arrange)(self);
         if let Some(file) = &description.version_file {
             self.version_in(file, "");
         }
         let macros: Vec<&str> = description.version_macros.iter().map(String::as_str).collect();
-        for name in description.headers.iter().chain(&request.headers) {
+        for name in description.headers.iter().chain(&wanted.headers) {
             let Some(header) = self.require_header(name) else { continue };
             if self.sdk.version.is_none() && !macros.is_empty() {
                 let text = self.machine.read(&header).unwrap_or_default();
@@ -233,7 +233,7 @@ impl<'a> Install<'a> {
             }
         }
         self.find_libraries();
-        for name in &request.tools {
+        for name in &wanted.tools {
             match self.tool(name) {
                 Some(program) => self.found(&program, "found"),
                 None => self.lacks(name, &self.tool_dirs.clone()),
@@ -243,7 +243,7 @@ impl<'a> Install<'a> {
             (description.layout.verify)(self);
         }
         self.sdk.version = self.sdk.version.take().or(self.fallback_version.take());
-        if let Some(wanted) = request.version.as_ref().filter(|wanted| !wanted.comparators.is_empty()) {
+        if let Some(wanted) = wanted.version() {
             match self.sdk.version.clone() {
                 Some(version) if version.meets(wanted) => {}
                 Some(version) => self.fault("version", &format!("{version}, but {wanted} is needed")),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Install;
+use super::{Install, WantedLibrary};
 use crate::machine::resolved;
 use crate::{Binary, BinaryKind, Library, LibraryKind, ObjectFormat, Version};
 
@@ -19,19 +19,19 @@ type Refusal = Option<(PathBuf, String)>;
 
 impl Install<'_> {
     pub(super) fn find_libraries(&mut self) {
-        for (name, is_static) in &self.request.link {
-            let usage = if *is_static { Use::LinkStatic } else { Use::Link };
+        for WantedLibrary { name, must_be_static } in &self.wanted.link {
+            let usage = if *must_be_static { Use::LinkStatic } else { Use::Link };
             let found = self.look_up(name, usage).or_else(|refusal| self.import_instead(name, usage).ok_or(refusal));
             if let Some(library) = self.record(name, usage, found) {
                 self.add_linked(library, 0);
             }
         }
-        for name in &self.request.load {
+        for name in &self.wanted.load {
             let found = self.look_up(name, Use::Load);
             self.record(name, Use::Load, found);
         }
         // Asked for nothing, an install must still be for this target.
-        if let Some((main, others)) = self.description.libraries.split_first().filter(|_| self.request.is_survey()) {
+        if let Some((main, others)) = self.description.libraries.split_first().filter(|_| self.wanted.is_survey()) {
             let found = self.look_up(main, Use::Link);
             let is_of_use = |install: &mut Self| {
                 install.has_optional_libraries

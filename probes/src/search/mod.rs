@@ -4,20 +4,25 @@
 //! environments, `PATH`, pkg-config, the usual places. A root that a variable names is final. The others come in groups;
 //! the first group with an install that fits ends the search, and its newest such install wins.
 
+mod description;
 mod install;
 mod libraries;
 mod pkg_config;
 mod places;
+mod wanted;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub use description::Description;
+pub(crate) use description::{StaticNeeds, above_bin, names, prefix_roots, shouted};
 pub(crate) use install::Install;
 pub(crate) use places::{expand, is_system_root, python_packages};
+pub(crate) use wanted::{Wanted, WantedLibrary};
 
 use crate::machine::resolved;
 use crate::sdk::columns;
-use crate::{Description, Error, Machine, Request, Result, Sdk};
+use crate::{Error, Machine, Result, Sdk};
 
 /// The variables that name an active environment. A Python one may be active within a conda one.
 pub(crate) const ENVIRONMENTS: [&str; 2] = ["VIRTUAL_ENV", "CONDA_PREFIX"];
@@ -25,16 +30,15 @@ pub(crate) const ENVIRONMENTS: [&str; 2] = ["VIRTUAL_ENV", "CONDA_PREFIX"];
 struct Search<'a> {
     machine: &'a Machine,
     description: &'a Description,
-    request: &'a Request,
+    wanted: &'a Wanted,
     /// Every install that was looked at and is not the winner.
     losers: Vec<Install<'a>>,
     seen: Vec<PathBuf>,
     missing: Vec<String>,
 }
 
-pub(crate) fn find(machine: &Machine, description: &Description, request: &Request) -> Result<Sdk> {
-    let mut search =
-        Search { machine, description, request, losers: Vec::new(), seen: Vec::new(), missing: Vec::new() };
+pub(crate) fn find(machine: &Machine, description: &Description, wanted: &Wanted) -> Result<Sdk> {
+    let mut search = Search { machine, description, wanted, losers: Vec::new(), seen: Vec::new(), missing: Vec::new() };
     let own = machine.first_env(&machine.target_spellings(&description.root_variable()));
     let customary = || {
         let spellings = description.variables.iter().map(|name| machine.first_env(std::slice::from_ref(name)));
@@ -51,7 +55,7 @@ pub(crate) fn find(machine: &Machine, description: &Description, request: &Reque
     if !is_system_root(machine, &sdk.root) {
         machine.watch_link(&sdk.root);
         if machine.is_fixture() {
-            machine.mask_folder(&crate::description::shouted(&sdk.name), &sdk.root);
+            machine.mask_folder(&shouted(&sdk.name), &sdk.root);
         }
     }
     Ok(sdk)
@@ -101,7 +105,7 @@ impl<'a> Search<'a> {
             }
         }
         if let Some(package) = description.pkg_config.as_ref().and_then(|name| pkg_config::ask(machine, name)) {
-            let mut install = Install::new(machine, description, self.request, &package.root, "pkg-config");
+            let mut install = Install::new(machine, description, self.wanted, &package.root, "pkg-config");
             package.describe(&mut install);
             if let Some(sdk) = self.choose(vec![install]) {
                 return Some(sdk);
@@ -129,7 +133,7 @@ impl<'a> Search<'a> {
                 self.missing.push(root.display().to_string());
             } else if !self.seen.contains(&resolved(root)) {
                 self.seen.push(resolved(root));
-                installs.push(Install::new(self.machine, self.description, self.request, root, origin));
+                installs.push(Install::new(self.machine, self.description, self.wanted, root, origin));
             }
         }
         self.choose(installs)
@@ -157,10 +161,10 @@ impl<'a> Search<'a> {
 
     fn error(&self, outcome: &str, details: &str) -> Error {
         let mut wanted = self.description.title.clone();
-        if let Some(requirement) = self.request.version.as_ref().filter(|wanted| !wanted.comparators.is_empty()) {
+        if let Some(requirement) = self.wanted.version() {
             wanted += &format!(" {requirement}");
         }
-        let needed_by = self.request.needed_by.clone().unwrap_or_else(|| self.machine.package().0);
+        let needed_by = self.wanted.needed_by.clone().unwrap_or_else(|| self.machine.package().0);
         Error::new(format!("{wanted} is needed by `{needed_by}`, and {outcome}")).detail(self.machine.shown(details))
     }
 
@@ -173,9 +177,10 @@ impl<'a> Search<'a> {
             }
             details += &columns(if loser.sdk.root == named { "  " } else { "    " }, &loser.rows());
         }
-        let is_denied = std::fs::read_dir(&named).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
+        let unlisted = self.machine.listing_error(&named);
+        let is_denied = unlisted.as_ref().is_some_and(|cause| cause.kind() == ErrorKind::PermissionDenied);
         if self.losers.is_empty() || is_denied {
-            details += &format!("  {}\n", why_no_folder(&named));
+            details += &format!("  {}\n", why_no_folder(&named, unlisted));
         }
         let target = self.machine.platform();
         let wanted = if self.losers.iter().any(|loser| loser.is_foreign) {
@@ -225,10 +230,10 @@ impl<'a> Search<'a> {
     }
 }
 
-fn why_no_folder(path: &Path) -> String {
-    match std::fs::read_dir(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => format!("there is no folder {}", path.display()),
-        Err(cause) => format!("{} cannot be read as a folder: {cause}", path.display()),
-        Ok(_) => "the folder holds no install".to_owned(),
+fn why_no_folder(path: &Path, unlisted: Option<std::io::Error>) -> String {
+    match unlisted {
+        Some(cause) if cause.kind() == ErrorKind::NotFound => format!("there is no folder {}", path.display()),
+        Some(cause) => format!("{} cannot be read as a folder: {cause}", path.display()),
+        None => "the folder holds no install".to_owned(),
     }
 }

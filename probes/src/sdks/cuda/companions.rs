@@ -3,28 +3,44 @@
 use std::path::PathBuf;
 
 use super::wheel_folders;
-use crate::description::{names, prefix_roots};
-use crate::search::Install;
-use crate::{Binary, Description, Machine, Request, Version};
+use crate::search::{self, Install, Wanted, names, prefix_roots};
+use crate::{Binary, Description, Machine, Version};
 
-/// For each: its library, title, own variables and version macros.
-const COMPANIONS: [(&str, &str, &str, &str); 2] = [
-    ("cudnn", "cuDNN", "CUDNN_PATH CUDNN_HOME CUDNN_ROOT", "CUDNN_MAJOR CUDNN_MINOR CUDNN_PATCHLEVEL"),
-    ("nccl", "NCCL", "NCCL_HOME NCCL_ROOT", "NCCL_MAJOR NCCL_MINOR NCCL_PATCH"),
+struct Companion {
+    library: &'static str,
+    title: &'static str,
+    variables: &'static [&'static str],
+    version_macros: &'static [&'static str],
+}
+
+const COMPANIONS: [Companion; 2] = [
+    Companion {
+        library: "cudnn",
+        title: "cuDNN",
+        variables: &["CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT"],
+        version_macros: &["CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"],
+    },
+    Companion {
+        library: "nccl",
+        title: "NCCL",
+        variables: &["NCCL_HOME", "NCCL_ROOT"],
+        version_macros: &["NCCL_MAJOR", "NCCL_MINOR", "NCCL_PATCH"],
+    },
 ];
 
-/// Finds each companion that the request names, by a search of its own that starts from the toolkit.
+/// Finds each companion that is wanted, by a search of its own that starts from the toolkit.
 pub(super) fn add(install: &mut Install) {
-    let request = install.request;
-    for (name, title, variables, macros) in COMPANIONS {
-        let mut wanted = Request::described(describe(install, name, title, variables, macros));
-        wanted.link = request.link.iter().filter(|(library, _)| library.starts_with(name)).cloned().collect();
-        wanted.load = request.load.iter().filter(|library| library.starts_with(name)).cloned().collect();
-        let libraries: Vec<String> = wanted.link.iter().map(|(name, _)| name).chain(&wanted.load).cloned().collect();
+    for companion in &COMPANIONS {
+        let (name, title) = (companion.library, companion.title);
+        let mut wanted = Wanted { version: None, headers: Vec::new(), tools: Vec::new(), ..install.wanted.clone() };
+        wanted.link.retain(|library| library.name.starts_with(name));
+        wanted.load.retain(|library| library.starts_with(name));
+        let mut libraries: Vec<String> = wanted.link.iter().map(|library| library.name.clone()).collect();
+        libraries.extend_from_slice(&wanted.load);
         if libraries.is_empty() {
             continue;
         }
-        let found = wanted.find(install.machine);
+        let found = search::find(install.machine, &describe(install, companion), &wanted);
         for library in &libraries {
             let folders = found.as_ref().map(|found| found.library_dirs.clone()).unwrap_or_default();
             install.own_dirs.push((library.trim_end_matches("_static").into(), folders));
@@ -50,17 +66,23 @@ pub(super) fn add(install: &mut Install) {
     }
 }
 
-fn describe(install: &Install, name: &str, title: &str, variables: &str, macros: &str) -> Description {
+fn describe(install: &Install, known: &Companion) -> Description {
+    let name = known.library;
     let mut companion = Description::new(name);
-    companion.title = title.into();
-    companion.variables = names(variables);
-    companion.version_macros = names(macros);
+    companion.title = known.title.into();
+    companion.variables = names(known.variables);
+    companion.version_macros = names(known.version_macros);
     let root = crate::machine::resolved(&install.sdk.root);
     let mut beside = vec![root.clone()];
-    beside.extend(root.parent().filter(|parent| parent.ends_with("nvidia")).map(PathBuf::from));
-    let release = root.ancestors().nth(2).zip(root.file_name());
-    beside
-        .extend(release.map(|(hpc, version)| hpc.join("comm_libs").join(version).join(name)).filter(|it| it.is_dir()));
+    if let Some(wheels) = root.parent().filter(|parent| parent.ends_with("nvidia")) {
+        beside.push(wheels.to_owned());
+    }
+    if let (Some(hpc_sdk), Some(release)) = (root.ancestors().nth(2), root.file_name()) {
+        let folder = hpc_sdk.join("comm_libs").join(release).join(name);
+        if install.machine.is_folder(&folder) {
+            beside.push(folder);
+        }
+    }
     companion.first_places = beside;
     companion.layout.arrange = arrange;
     companion.layout.roots_in =

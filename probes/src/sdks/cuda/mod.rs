@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 pub use nvcc::Nvcc;
 
-use crate::description::{StaticNeeds, above_bin, names, prefix_roots};
-use crate::search::{Install, is_system_root, python_packages};
+use crate::search::{Install, StaticNeeds, above_bin, is_system_root, names, prefix_roots, python_packages};
 use crate::{Description, Machine, Version};
 
 /// The libraries that come with the GPU's driver. A toolkit has only stubs of them.
@@ -20,16 +19,33 @@ const TREE_VARIABLE: &str = "KERNWRIGHT_CUDA_TARGET_DIR";
 pub(crate) fn describe() -> Description {
     let mut cuda = Description::new("cuda");
     cuda.title = "CUDA".into();
-    cuda.variables = names("CUDA_HOME CUDA_PATH CUDA_ROOT CUDAToolkit_ROOT CUDA_TOOLKIT_ROOT_DIR CUDACXX");
-    cuda.libraries = names(
-        "cudart cudart_static cudadevrt cuda nvidia-ml nvrtc nvJitLink nvfatbin cublas cublasLt cufft curand cusolver \
-         cusparse cufile nppc nvjpeg",
-    );
-    cuda.tools = names("nvcc ptxas nvlink fatbinary cuobjdump nvdisasm compute-sanitizer");
+    cuda.variables =
+        names(&["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDACXX"]);
+    cuda.libraries = names(&[
+        "cudart",
+        "cudart_static",
+        "cudadevrt",
+        "cuda",
+        "nvidia-ml",
+        "nvrtc",
+        "nvJitLink",
+        "nvfatbin",
+        "cublas",
+        "cublasLt",
+        "cufft",
+        "curand",
+        "cusolver",
+        "cusparse",
+        "cufile",
+        "nppc",
+        "nvjpeg",
+    ]);
+    cuda.tools = names(&["nvcc", "ptxas", "nvlink", "fatbinary", "cuobjdump", "nvdisasm", "compute-sanitizer"]);
     cuda.pkg_config = Some("cudart".into());
-    let mut places = names("/usr/local/cuda /usr/local/cuda-* /opt/cuda /opt/cuda-* /usr/lib/cuda $SYSTEM");
+    let mut places =
+        names(&["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/opt/cuda-*", "/usr/lib/cuda", "$SYSTEM"]);
     places.push("C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*".into());
-    cuda.places = vec![places, names("/opt/nvidia/hpc_sdk/*/*/cuda/*")];
+    cuda.places = vec![places, names(&["/opt/nvidia/hpc_sdk/*/*/cuda/*"])];
     cuda.remedy = Some("install NVIDIA's toolkit, or activate an environment with its wheels or conda packages".into());
     cuda.layout.roots_in = roots_in;
     cuda.layout.root_of = root_of;
@@ -47,7 +63,9 @@ fn is_release_folder(name: &str) -> bool {
 /// The `nvidia` folders of wheels that `folder` is or holds.
 fn wheel_folders(machine: &Machine, folder: &Path) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = python_packages(machine, folder).iter().map(|site| site.join("nvidia")).collect();
-    folders.extend(folder.ends_with("nvidia").then(|| folder.to_owned()));
+    if folder.ends_with("nvidia") {
+        folders.push(folder.to_owned());
+    }
     folders.retain(|nvidia| machine.has_folder(nvidia));
     folders
 }
@@ -56,18 +74,22 @@ fn roots_in(machine: &Machine, folder: &Path) -> Vec<PathBuf> {
     let mut roots = Vec::new();
     for nvidia in wheel_folders(machine, folder) {
         roots.extend(machine.list(&nvidia).iter().filter(|name| is_release_folder(name)).map(|name| nvidia.join(name)));
-        roots.extend(machine.has_folder(&nvidia.join("cuda_runtime")).then_some(nvidia));
+        if machine.has_folder(&nvidia.join("cuda_runtime")) {
+            roots.push(nvidia);
+        }
     }
     if machine.has_folder(&folder.join("math_libs")) {
         let toolkits = machine.matching(folder, "cuda/*");
         roots.extend(toolkits.into_iter().filter(|toolkit| machine.has_folder(&toolkit.join("include"))));
     }
     // Debian names this folder as the toolkit's, and leaves it hollow.
-    if folder == machine.path("/usr/lib/cuda") && !machine.has_file(&folder.join("include/cuda.h")) {
-        roots.extend(machine.has_file(&machine.path("/usr/include/cuda.h")).then(|| machine.path("/usr")));
+    let is_hollow = folder == machine.path("/usr/lib/cuda") && !machine.has_file(&folder.join("include/cuda.h"));
+    if is_hollow && machine.has_file(&machine.path("/usr/include/cuda.h")) {
+        roots.push(machine.path("/usr"));
     }
-    let is_toolkit =
-        ["targets", "include/cuda.h", "Library/include/cuda.h"].iter().any(|part| folder.join(part).exists());
+    let is_toolkit = machine.is_folder(&folder.join("targets"))
+        || machine.is_file(&folder.join("include/cuda.h"))
+        || machine.is_file(&folder.join("Library/include/cuda.h"));
     if roots.is_empty() || is_toolkit {
         roots.splice(0..0, prefix_roots(machine, folder));
     }
@@ -100,11 +122,11 @@ pub(super) fn target_tree(machine: &Machine, root: &Path) -> Result<Option<PathB
     let is_jetson = || !machine.is_cross() && machine.has_file(&machine.path("/etc/nv_tegra_release"));
     let wanted = match (&chosen, &*target.arch, &*target.os) {
         (Some(chosen), ..) => vec![chosen.clone()],
-        (_, "aarch64", "linux") if is_jetson() => names("aarch64-linux sbsa-linux"),
-        (_, "aarch64", "linux") => names("sbsa-linux aarch64-linux"),
-        (_, "aarch64", "android") => names("aarch64-linux-androideabi"),
-        (_, "aarch64", "nto") => names("aarch64-qnx"),
-        (_, "powerpc64", "linux") => names("ppc64le-linux"),
+        (_, "aarch64", "linux") if is_jetson() => names(&["aarch64-linux", "sbsa-linux"]),
+        (_, "aarch64", "linux") => names(&["sbsa-linux", "aarch64-linux"]),
+        (_, "aarch64", "android") => names(&["aarch64-linux-androideabi"]),
+        (_, "aarch64", "nto") => names(&["aarch64-qnx"]),
+        (_, "powerpc64", "linux") => names(&["ppc64le-linux"]),
         (_, arch, os) => vec![format!("{arch}-{os}")],
     };
     match wanted.iter().find(|name| present.contains(name)) {
@@ -127,13 +149,13 @@ fn arrange(install: &mut Install) {
         install.require_header("cuda.h");
     }
     companions::add(install);
-    if install.machine.is_cross() && (wants_nvcc(install) || install.request.is_survey()) {
+    if install.machine.is_cross() && (wants_nvcc(install) || install.wanted.is_survey()) {
         borrow_host_tools(install);
     }
 }
 
 fn wants_nvcc(install: &Install) -> bool {
-    install.request.tools.iter().any(|tool| tool == "nvcc")
+    install.wanted.tools.iter().any(|tool| tool == "nvcc")
 }
 
 fn add_folders(install: &mut Install) {
@@ -166,7 +188,8 @@ fn add_folders(install: &mut Install) {
             install.add_prefix(&tree);
             let name = tree.file_name().unwrap_or_default().to_string_lossy();
             install.fact("target_dir", &name);
-            let is_ambiguous = ["sbsa-linux", "aarch64-linux"].iter().all(|arm| tree.with_file_name(arm).is_dir());
+            let is_ambiguous =
+                ["sbsa-linux", "aarch64-linux"].iter().all(|arm| machine.is_folder(&tree.with_file_name(arm)));
             if is_ambiguous && install.target().arch == "aarch64" && machine.target_env(TREE_VARIABLE).is_none() {
                 install.sdk.warnings.push(format!(
                     "CUDA has builds for both Arm servers (sbsa-linux) and Jetson (aarch64-linux); {name} is used\n\
@@ -183,7 +206,8 @@ fn add_folders(install: &mut Install) {
     }
     // The HPC SDK keeps the maths libraries beside the toolkit.
     let toolkit = crate::machine::resolved(&root);
-    if let Some(release) = toolkit.ancestors().take(3).skip(1).find(|above| above.join("math_libs").is_dir()) {
+    if let Some(release) = toolkit.ancestors().take(3).skip(1).find(|above| machine.is_folder(&above.join("math_libs")))
+    {
         let versioned = release.join("math_libs").join(toolkit.file_name().unwrap_or_default());
         let maths = if machine.has_folder(&versioned) { versioned } else { release.join("math_libs") };
         install.add_include_dir(maths.join("include"));
@@ -205,14 +229,17 @@ fn add_drivers(install: &mut Install) {
         install.drivers.push(driver.into());
         install.own_dirs.push((driver.into(), folders.clone()));
     }
-    if install.request.links("cuda") && !folders.iter().any(|folder| folder.ends_with("stubs")) {
+    if install.wanted.links("cuda") && !folders.iter().any(|folder| folder.ends_with("stubs")) {
         install.advice.push("wheels hold no stub of the driver: have the program load libcuda.so.1 by itself".into());
     }
 }
 
 fn read_version(install: &mut Install) {
     for (name, symbol) in [("cuda.h", "CUDA_VERSION"), ("cuda_runtime_api.h", "CUDART_VERSION")] {
-        let Some(header) = install.sdk.version.is_none().then(|| install.header(name)).flatten() else { continue };
+        if install.sdk.version.is_some() {
+            return;
+        }
+        let Some(header) = install.header(name) else { continue };
         let packed = Version::from_macros(&install.machine.read_start(&header), &[symbol]).map(|it| it.number(0));
         install
             .version_from(&header, packed.and_then(|n| Version::find_in(&format!("{}.{}", n / 1000, n % 1000 / 10))));
@@ -270,7 +297,7 @@ fn borrow_host_tools(install: &mut Install) {
 /// A compiler and headers of different releases fail in ways that name neither.
 fn verify(install: &mut Install) {
     let is_wanted = wants_nvcc(install);
-    let is_asked = is_wanted || install.request.is_survey() || install.sdk.version.is_none();
+    let is_asked = is_wanted || install.wanted.is_survey() || install.sdk.version.is_none();
     let Some(nvcc) = install.tool("nvcc").filter(|_| is_asked) else { return };
     let part = install.sdk.relative(&nvcc);
     match (nvcc_release(install.machine, &nvcc), install.sdk.version.as_ref().and_then(release)) {
@@ -287,19 +314,20 @@ fn verify(install: &mut Install) {
 fn static_needs(install: &Install, library: &str) -> StaticNeeds {
     let library = library.trim_end_matches("_static");
     let mut own = names(match library {
-        "cudart" | "cudadevrt" | "culibos" | "nvptxcompiler" | "nvrtc-builtins" | "nvfatbin" => "",
-        "nvrtc" => "nvrtc-builtins nvptxcompiler",
-        "nvJitLink" => "nvptxcompiler",
-        "cublas" => "cublasLt culibos",
-        "cusparse" => "nvJitLink culibos",
-        "cufftw" => "cufft culibos",
-        "cusolver" => "cusolver_lapack cusolver_metis metis cublas cusparse culibos",
-        npp if npp.starts_with("npp") && npp != "nppc" => "nppc culibos",
-        _ => "culibos",
+        "cudart" | "cudadevrt" | "culibos" | "nvptxcompiler" | "nvrtc-builtins" | "nvfatbin" => &[],
+        "nvrtc" => &["nvrtc-builtins", "nvptxcompiler"],
+        "nvJitLink" => &["nvptxcompiler"],
+        "cublas" => &["cublasLt", "culibos"],
+        "cusparse" => &["nvJitLink", "culibos"],
+        "cufftw" => &["cufft", "culibos"],
+        "cusolver" => &["cusolver_lapack", "cusolver_metis", "metis", "cublas", "cusparse", "culibos"],
+        npp if npp.starts_with("npp") && npp != "nppc" => &["nppc", "culibos"],
+        _ => &["culibos"],
     });
-    if own.last().is_some_and(|last| last == "culibos") || library == "cudadevrt" {
-        let has_shared_runtime = install.request.link.contains(&("cudart".into(), false));
-        own.extend((!has_shared_runtime).then(|| "cudart".into()));
+    let calls_runtime = own.last().is_some_and(|last| last == "culibos") || library == "cudadevrt";
+    let has_shared_runtime = install.wanted.link.iter().any(|it| it.name == "cudart" && !it.must_be_static);
+    if calls_runtime && !has_shared_runtime {
+        own.push("cudart".into());
     }
     let system = match &*install.target().os {
         "linux" => vec!["stdc++", "pthread", "dl", "rt"],

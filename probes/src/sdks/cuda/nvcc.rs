@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::names;
 use crate::version::numbered;
 use crate::{Compiler, Error, Family, Language, Machine, Result, Sdk, Version, fingerprint};
 
@@ -77,7 +76,8 @@ impl Nvcc {
         // Before CUDA 11.1 only the help text lists them.
         for question in ["--list-gpu-code", "--help"] {
             said = machine.run(&self.compiler.program, &[question]).map_or_else(|why| why, |answer| answer.text());
-            let words = names(&said.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', " "));
+            let words = said.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+            let words: Vec<String> = words.map(String::from).collect();
             let codes = numbered(&words, "sm_");
             if !codes.is_empty() {
                 return Ok(codes);

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::search::Install;
-use crate::{Machine, sdks};
+use super::Install;
+use crate::Machine;
 
 /// Where an SDK is kept and what it holds. Describe your own with [`Description::new`].
 ///
@@ -81,9 +81,9 @@ pub(crate) fn prefix_roots(machine: &Machine, folder: &Path) -> Vec<PathBuf> {
     vec![if is_conda { library } else { folder.to_owned() }]
 }
 
-/// Splits a list of names at its spaces.
-pub(crate) fn names(list: &str) -> Vec<String> {
-    list.split_whitespace().map(String::from).collect()
+/// `list`, as the owned names that a description holds.
+pub(crate) fn names(list: &[&str]) -> Vec<String> {
+    list.iter().map(|name| (*name).to_owned()).collect()
 }
 
 /// A name as it is spelt within a variable's.
@@ -104,7 +104,7 @@ impl Description {
             version_macros: Vec::new(),
             version_file: None,
             pkg_config: None,
-            places: vec![names("$SYSTEM")],
+            places: vec![names(&["$SYSTEM"])],
             remedy: None,
             first_places: Vec::new(),
             layout: Layout {
@@ -117,16 +117,6 @@ impl Description {
                 hint: |_| None,
             },
         }
-    }
-
-    /// Every SDK that kernwright knows.
-    pub fn all() -> Vec<Self> {
-        sdks::ALL.iter().map(|describe| describe()).collect()
-    }
-
-    /// The SDK that kernwright knows by `name`.
-    pub fn known(name: &str) -> Option<Self> {
-        Self::all().into_iter().find(|known| known.name == name)
     }
 
     /// The variable that names its root before all others.
