@@ -1,16 +1,16 @@
 //! Checks arguments against a signature. A launch and a graph node both come through here.
 
-use crate::describe::{Access, Condition, Formula, Kernel, Layout, MAX_PARAMETERS, Shape};
-use crate::error::error;
-use crate::{Element, Processor, Result, Type};
+use crate::describe::{Access, COMPUTE_UNITS, Condition, Formula, Kernel, Layout, Processor, Shape};
+use crate::element::Type;
+use crate::error::{Error, Result, error};
 
-/// One word for each parameter.
-pub(crate) type Words = [u64; MAX_PARAMETERS];
+/// One word for each parameter, and room for those of a case.
+pub(crate) type Words = [u64; COMPUTE_UNITS + 1];
 
 /// What the checks need to know of an argument.
 #[derive(Clone, Copy)]
 pub(crate) enum Given<'a> {
-    /// A length to work out from the other arguments, or a packed result.
+    /// A length to work out from the other arguments, a slice that is left out, or a packed result.
     Nothing,
     Scalar(Type, u64),
     Slice {
@@ -23,42 +23,26 @@ pub(crate) enum Given<'a> {
 
 /// Returns the words of the numbers, once every type, length and condition on numbers is right.
 pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> Result<Words> {
-    let mut words = [0; MAX_PARAMETERS];
-    let mut known = 0_u32;
+    let mut words = [0; COMPUTE_UNITS + 1];
     for (index, parameter) in kernel.parameters.iter().enumerate() {
-        if let (Shape::Scalar(wanted), Given::Scalar(got, word)) = (&parameter.shape, given(index))
-            && *wanted == got
-        {
-            words[index] = word;
-            known |= 1 << index;
+        if !accepts(&parameter.shape, given(index)) {
+            return Err(mismatch(parameter.name, &parameter.shape, given(index)));
         }
     }
-    let mut infer = |index: usize, value: u64| {
-        if known & (1 << index) == 0 {
-            words[index] = value;
-            known |= 1 << index;
-        }
-    };
     for (index, parameter) in kernel.parameters.iter().enumerate() {
         match (&parameter.shape, given(index)) {
-            (Shape::Scalar(_), Given::Nothing) | (Shape::Packed { access: Access::Return, .. }, Given::Nothing) => {}
-            (Shape::Scalar(wanted), Given::Scalar(got, _)) if *wanted == got => {}
-            (Shape::Slice { element: wanted, access, whole, .. }, Given::Slice { element, length, writable })
-                if *wanted == element && (writable || *access == Access::Read) =>
-            {
-                whole.iter().for_each(|&whole| infer(whole, length as u64));
+            (Shape::Scalar(_), Given::Scalar(_, word)) => words[index] = word,
+            (Shape::Scalar(number), _) => {
+                let Some(length) = supplied_length(kernel, index, &given) else {
+                    return Err(mismatch(parameter.name, &parameter.shape, Given::Nothing));
+                };
+                if !number.integers().is_some_and(|values| values.contains(&length.into())) {
+                    let (name, number) = (parameter.name, number.name);
+                    return Err(error!(Invalid, "`{name}` is {length}, which does not fit in {number}"));
+                }
+                words[index] = length;
             }
-            (Shape::Packed { layout, access: Access::Read, dims }, Given::Packed(got, values))
-                if std::ptr::eq(*layout, got) =>
-            {
-                dims.iter().zip(values).for_each(|(&dim, &value)| infer(dim, value));
-            }
-            (shape, got) => return Err(mismatch(parameter.name, shape, got)),
-        }
-    }
-    for (index, parameter) in kernel.parameters.iter().enumerate() {
-        if matches!(parameter.shape, Shape::Scalar(_)) && known & (1 << index) == 0 {
-            return Err(mismatch(parameter.name, &parameter.shape, Given::Nothing));
+            _ => {}
         }
     }
     for condition in kernel.conditions.iter().filter(|condition| condition.each.is_none()) {
@@ -89,6 +73,30 @@ pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> R
         }
     }
     Ok(words)
+}
+
+fn accepts(shape: &Shape, given: Given<'_>) -> bool {
+    match (shape, given) {
+        (Shape::Scalar(_) | Shape::Slice { optional: true, .. }, Given::Nothing) => true,
+        (Shape::Packed { access: Access::Return, .. }, Given::Nothing) => true,
+        (Shape::Scalar(wanted), Given::Scalar(got, _)) => *wanted == got,
+        (Shape::Slice { element: wanted, access, .. }, Given::Slice { element, writable, .. }) => {
+            *wanted == element && (writable || *access == Access::Read)
+        }
+        (Shape::Packed { layout, access: Access::Read, .. }, Given::Packed(got, _)) => std::ptr::eq(*layout, got),
+        _ => false,
+    }
+}
+
+/// The value that the first slice or packed value to depend on parameter `wanted` gives it.
+fn supplied_length<'a>(kernel: &Kernel, wanted: usize, given: impl Fn(usize) -> Given<'a>) -> Option<u64> {
+    kernel.parameters.iter().enumerate().find_map(|(index, parameter)| match (&parameter.shape, given(index)) {
+        (Shape::Slice { whole, .. }, Given::Slice { length, .. }) if *whole == Some(wanted) => Some(length as u64),
+        (Shape::Packed { dims, .. }, Given::Packed(_, values)) => {
+            dims.iter().position(|&dim| dim == wanted).map(|position| values[position])
+        }
+        _ => None,
+    })
 }
 
 pub(crate) fn evaluate(kernel: &Kernel, formula: &Formula, words: &Words) -> Result<usize> {
@@ -134,7 +142,7 @@ pub(crate) fn made(kernel: &Kernel, processor: Processor, words: &Words) -> Resu
 }
 
 #[cold]
-fn mismatch(name: &str, shape: &Shape, got: Given<'_>) -> crate::Error {
+fn mismatch(name: &str, shape: &Shape, got: Given<'_>) -> Error {
     let wanted = match shape {
         Shape::Scalar(number) => format!("a number of type {}", number.name),
         Shape::Slice { element, access: Access::Read, .. } => format!("a buffer of {}", element.name),
@@ -153,9 +161,9 @@ fn mismatch(name: &str, shape: &Shape, got: Given<'_>) -> crate::Error {
 
 /// ` (m = 2, k = 3)`: the integer arguments, for a message.
 #[cold]
-fn numbers(kernel: &Kernel, words: &Words) -> String {
+pub(crate) fn numbers(kernel: &Kernel, words: &Words) -> String {
     let shown = kernel.parameters.iter().zip(words).filter_map(|(parameter, &word)| match parameter.shape {
-        Shape::Scalar(number) if number.number != f32::TYPE.number => {
+        Shape::Scalar(number) if number.integers().is_some() => {
             Some(format!("{} = {}", parameter.name, number.show(word)))
         }
         _ => None,

@@ -1,90 +1,16 @@
-//! Typed device memory, and the record of which queues use it.
-//!
-//! Safety rests on that record and not on a guard value, so forgetting a value can only leak.
+//! Typed memory: on a device, or on the host for a device to copy.
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
-use std::sync::{Arc, Mutex};
+use std::ops::{Bound, Deref, DerefMut, RangeBounds};
 
 use crate::describe::Layout;
-use crate::driver::{Address, Handle, Owned, lock};
-use crate::error::error;
-use crate::queue::Stream;
-use crate::{Device, Element, Queue, Result, Type};
-
-/// An allocation on a device.
-pub(crate) struct Memory {
-    pub device: Device,
-    pub handle: Handle,
-    users: Mutex<Users>,
-    /// Dropping this frees the memory. It may be another crate's buffer.
-    _owner: Box<dyn Send + Sync>,
-}
-
-/// The queues that may still have commands on some memory.
-#[derive(Default)]
-struct Users {
-    writer: Option<Arc<Stream>>,
-    /// Each has been ordered after the writer.
-    readers: Vec<Arc<Stream>>,
-}
-
-impl Memory {
-    /// # Safety
-    ///
-    /// `handle` is memory of `device` that lives as long as `owner`, and that nothing else uses.
-    pub unsafe fn new(device: &Device, handle: Handle, owner: impl Send + Sync + 'static) -> Self {
-        Self { device: device.clone(), handle, users: Mutex::default(), _owner: Box::new(owner) }
-    }
-
-    pub fn allocate(queue: &Queue, bytes: usize) -> Result<Self> {
-        let owned = Owned::memory(queue.driver(), bytes)?;
-        // SAFETY: the memory is new, and of the queue's device.
-        Ok(unsafe { Self::new(queue.device(), owned.handle, owned) })
-    }
-
-    /// Orders the next command on `queue` after every earlier one that it would race with.
-    pub fn claim(&self, queue: &Queue, write: bool) -> Result<()> {
-        if self.device != *queue.device() {
-            let (owner, user) = (&self.device, queue.device());
-            return Err(error!(Invalid, "the buffer belongs to {owner}, not to {user}; move it with `Queue::copy`"));
-        }
-        let users = &mut *lock(&self.users);
-        let is_this = |stream: &Arc<Stream>| Arc::ptr_eq(stream, queue.stream());
-        let is_writer = users.writer.as_ref().is_some_and(is_this);
-        if !write && (is_writer || users.readers.iter().any(is_this)) {
-            return Ok(());
-        }
-        users.readers.retain(|reader| !reader.is_retired());
-        let readers = if write { &users.readers[..] } else { &[] };
-        for earlier in users.writer.iter().chain(readers).filter(|earlier| !is_this(earlier)) {
-            queue.wait_for(&earlier.event()?)?;
-        }
-        if write {
-            users.readers.clear();
-            if !is_writer {
-                users.writer = Some(Arc::clone(queue.stream()));
-            }
-        } else {
-            users.readers.push(Arc::clone(queue.stream()));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        if self.device.driver().is_ok_and(|driver| driver.defers_release()) {
-            return;
-        }
-        let users = lock(&self.users);
-        for stream in users.writer.iter().chain(&users.readers) {
-            // A queue that has failed runs nothing more.
-            let _ = stream.finish();
-        }
-    }
-}
+use crate::device::Device;
+use crate::driver::Address;
+use crate::element::{Element, Type};
+use crate::error::{Result, error};
+use crate::host::HostMemory;
+use crate::memory::Memory;
 
 /// Part of an allocation, without its Rust type.
 #[derive(Clone, Copy)]
@@ -97,7 +23,7 @@ pub(crate) struct Region<'a> {
 
 impl Region<'_> {
     pub fn address(&self) -> Address {
-        Address { memory: self.memory.handle, offset: self.start * self.element.size }
+        self.memory.at(self.start * self.element.size)
     }
 
     pub fn bytes(&self) -> usize {
@@ -122,10 +48,10 @@ impl Region<'_> {
     }
 }
 
-/// Elements in a device's memory. A [`Queue`] makes one.
+/// Elements in a device's memory. A [`Queue`](crate::Queue) makes one.
 ///
 /// Commands that use it run in the order of the calls, whichever queues they are on, unless both only read. It may be
-/// dropped at any time: the memory is freed when its last command is done.
+/// dropped at any time, without a wait: the memory goes back to the device's pool behind its last command.
 pub struct Buffer<T> {
     pub(crate) memory: Memory,
     length: usize,
@@ -198,6 +124,36 @@ impl<'a, T: Element> From<&'a mut Buffer<T>> for SliceMut<'a, T> {
 impl<'a, T: Element> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
     fn from(slice: &'a mut SliceMut<'_, T>) -> Self {
         Self(slice.0, PhantomData)
+    }
+}
+
+/// Elements in host memory that a device can reach directly, which makes copies to and from a GPU several times faster.
+///
+/// [`Queue::pinned`](crate::Queue::pinned) makes one, and it is used as a slice.
+pub struct Pinned<T> {
+    pub(crate) memory: HostMemory,
+    pub(crate) element: PhantomData<T>,
+}
+
+impl<T: Element> Deref for Pinned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the memory is aligned, started as zeros, and is written only through `deref_mut`.
+        unsafe { std::slice::from_raw_parts(self.memory.start().cast(), self.memory.len() / size_of::<T>()) }
+    }
+}
+
+impl<T: Element> DerefMut for Pinned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and the borrow is unique.
+        unsafe { std::slice::from_raw_parts_mut(self.memory.start().cast(), self.len()) }
+    }
+}
+
+impl<T: Element> fmt::Debug for Pinned<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}; {}] in pinned memory", T::TYPE.name, self.len())
     }
 }
 

@@ -3,10 +3,47 @@
 //! Arguments travel as *words*, a `u64` for each parameter of the C function. An integer is extended by its sign, a
 //! float is its bits, and a buffer is its address or handle.
 
-use crate::{Processor, Type};
+use crate::element::Type;
 
 /// The most parameters that a kernel can have, its result included.
 pub const MAX_PARAMETERS: usize = 32;
+/// The most scratch buffers that a case can have. Their words follow those of the parameters.
+pub const MAX_SCRATCH: usize = 4;
+/// The word that holds the device's number of compute units, for the formulas and conditions of a [`Case`].
+pub const COMPUTE_UNITS: usize = MAX_PARAMETERS + MAX_SCRATCH;
+
+/// What runs a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Processor {
+    /// The host's CPU.
+    Cpu,
+    /// An OpenCL device.
+    OpenCl,
+    /// A CUDA device.
+    Cuda,
+}
+
+impl Processor {
+    /// The name in manifests and programs: `cpu`, `opencl` or `cuda`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::OpenCl => "opencl",
+            Self::Cuda => "cuda",
+        }
+    }
+}
+
+/// What a device is built like, which decides the code that is fast on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// An OpenCL device that runs on the host's cores.
+    Cpu,
+    /// Any other.
+    Gpu,
+}
 
 /// The safe kernels of one crate. kernwright generates it as `TABLE` when the manifest has `table = true`.
 #[derive(Debug)]
@@ -27,7 +64,7 @@ impl Kernel {
     /// # Safety
     ///
     /// Every implementation takes the parameters described. Given arguments that meet the lengths and conditions, it
-    /// stays in bounds for any contents. Each function in the description gives the same answer every time.
+    /// stays in bounds for any contents, as does each case whose own `requires` hold. Each function in the description gives the same answer every time.
     pub const unsafe fn new(description: Description) -> Self {
         assert!(description.parameters.len() <= MAX_PARAMETERS, "a kernel in a table has at most 32 parameters");
         Self(description)
@@ -90,6 +127,8 @@ pub enum Shape {
         exact: bool,
         /// The parameter that is exactly this slice's length, if there is one.
         whole: Option<usize>,
+        /// Whether it may be left out, and is then null.
+        optional: bool,
     },
     /// An opaque value, which the kernel reads or returns.
     Packed {
@@ -165,16 +204,61 @@ pub struct Layout {
 /// A kernel's code for one kind of device.
 #[derive(Debug)]
 pub struct DeviceCode {
-    /// The kind of device.
+    /// The backend.
     pub processor: Processor,
+    /// The ways to launch it, best first.
+    pub cases: &'static [Case],
+}
+
+/// One way to launch a kernel.
+#[derive(Debug)]
+pub struct Case {
+    /// The name in the manifest.
+    pub name: &'static str,
+    /// What must hold for it to be right.
+    pub requires: &'static [Condition],
+    /// What must hold for it to be the faster choice.
+    pub prefer: &'static [Condition],
+    /// The kind of device that it is the faster choice for, if not any.
+    pub device: Option<DeviceKind>,
+    /// Buffers with any contents, which each entry takes after the kernel's parameters.
+    pub scratch: &'static [Array],
+    /// The entries, which run in turn.
+    pub steps: &'static [Step],
+}
+
+impl Case {
+    pub(crate) fn is_for(&self, kind: DeviceKind) -> bool {
+        self.device.is_none_or(|wanted| wanted == kind)
+    }
+}
+
+/// Memory that the runtime supplies to a case.
+#[derive(Debug)]
+pub struct Array {
+    /// The name in the manifest.
+    pub name: &'static str,
+    /// The type of its elements.
+    pub element: Type,
+    /// How many there are.
+    pub length: Formula,
+}
+
+/// The launch of one entry. Its address is its identity.
+#[derive(Debug)]
+pub struct Step {
     /// The module that holds the entry.
     pub module: &'static Module,
+    /// The entry's name in its source.
+    pub name: &'static str,
     /// The entry's name in the module.
     pub entry: &'static str,
     /// Work-items in each dimension, before rounding up to a multiple of `local`.
     pub global: &'static [Formula],
     /// The size of a work-group. Empty leaves it to the driver.
-    pub local: &'static [usize],
+    pub local: &'static [Formula],
+    /// Memory that a work-group shares: CUDA's `extern __shared__`, or a last `__local` parameter in OpenCL.
+    pub shared: Option<Array>,
 }
 
 /// Embedded device code, which several kernels may share. Its address is its identity.

@@ -3,33 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::describe::{DeviceCode, Kernel};
+use crate::describe::{DeviceCode, DeviceKind, Kernel, Processor};
 use crate::driver::{Driver, lock};
-use crate::error::error;
-use crate::{Queue, Result};
-
-/// What runs a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Processor {
-    /// The host's CPU.
-    Cpu,
-    /// An OpenCL device.
-    OpenCl,
-    /// A CUDA device.
-    Cuda,
-}
-
-impl Processor {
-    /// The name in manifests and programs: `cpu`, `opencl` or `cuda`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::OpenCl => "opencl",
-            Self::Cuda => "cuda",
-        }
-    }
-}
+use crate::error::{Result, error};
 
 /// A source of devices, such as `opencl::BACKEND`. A binary links only the backends that it names.
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +51,7 @@ impl Device {
         Self(Arc::new(Inner { processor, id, name, open: Box::new(open), driver: Mutex::new(None) }))
     }
 
-    /// The kind of device.
+    /// Its backend.
     pub fn processor(&self) -> Processor {
         self.0.processor
     }
@@ -90,14 +66,27 @@ impl Device {
         &self.0.name
     }
 
-    /// Makes a queue. Work on different queues may overlap.
-    pub fn queue(&self) -> Result<Queue> {
-        Queue::new(self)
+    /// Whether it is a GPU or runs on the host's cores.
+    pub fn kind(&self) -> Result<DeviceKind> {
+        Ok(self.driver()?.properties().kind)
     }
 
-    /// Builds a kernel's code and checks it against the signature now, and not at its first launch.
+    /// Builds a kernel's cases for this kind of device, and checks them against the signature, now and not at their
+    /// first launch.
     pub fn load(&self, kernel: &'static Kernel) -> Result<()> {
-        self.driver()?.load(kernel, self.code(kernel)?)
+        let driver = self.driver()?;
+        for case in self.code(kernel)?.cases.iter().filter(|case| case.is_for(driver.properties().kind)) {
+            for step in case.steps {
+                driver.load(kernel, case, step)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the driver back the memory of dropped buffers, which is otherwise kept for the next ones. On CUDA that is
+    /// only the memory of queues that have been waited for since.
+    pub fn trim(&self) -> Result<()> {
+        self.driver()?.trim()
     }
 
     pub(crate) fn code(&self, kernel: &Kernel) -> Result<&'static DeviceCode> {
@@ -121,8 +110,7 @@ impl Device {
     /// The driver, if it is of the backend that asks.
     #[cfg(any(feature = "opencl", feature = "cuda"))]
     pub(crate) fn driver_of<D: Driver>(&self, backend: Processor) -> Result<Arc<D>> {
-        let driver: Arc<dyn std::any::Any + Send + Sync> = self.driver()?;
-        driver.downcast().map_err(|_| error!(Invalid, "{self} is no `{}` device", backend.name()))
+        self.driver()?.into_any().downcast().map_err(|_| error!(Invalid, "{self} is no `{}` device", backend.name()))
     }
 }
 

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     },
     /// An argument, a program or a kernel's definition disagrees with what was declared.
     Invalid,
+    /// The arguments are right, but no case of the kernel's device code takes them.
+    Unsupported,
     /// A limit on size was passed, or memory ran out.
     TooLarge,
     /// A file could not be read or written, or a thread could not start.
@@ -74,7 +76,7 @@ impl std::error::Error for Error {}
 /// Makes an error of the named kind from a format string.
 macro_rules! error {
     ($kind:ident, $($message:tt)*) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)*))
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)*))
     };
 }
 pub(crate) use error;

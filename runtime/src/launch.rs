@@ -3,17 +3,21 @@
 use std::marker::PhantomData;
 
 use crate::bind::{self, Given, Made, Words};
-use crate::buffer::{Memory, Region};
-use crate::describe::{Access, DeviceCode, Kernel, Layout, Shape};
-use crate::driver::{Address, Object, Owned};
-use crate::error::error;
-use crate::{Element, Packed, Queue, Result, Slice, SliceMut, Type};
+use crate::buffer::{Packed, Region, Slice, SliceMut};
+use crate::case::{Choice, Chooser};
+use crate::describe::{Access, Kernel, Layout, Shape};
+use crate::driver::{Address, Handle, Object, Owned};
+use crate::element::{Element, Type};
+use crate::error::{Error, Result, error};
+use crate::host;
+use crate::memory::Memory;
+use crate::queue::Queue;
 
 /// One argument of [`Queue::launch`]. A kernel's generated `launch` makes these.
 pub struct Argument<'a>(Value<'a>);
 
 enum Value<'a> {
-    Inferred,
+    Nothing,
     Scalar(Type, u64),
     Slice { region: Region<'a>, writable: bool },
     Packed { memory: &'a Memory, layout: &'static Layout, dims: &'a [u64] },
@@ -23,7 +27,7 @@ impl<'a> Argument<'a> {
     /// A length that the other arguments supply.
     #[inline]
     pub fn inferred() -> Self {
-        Self(Value::Inferred)
+        Self(Value::Nothing)
     }
 
     /// A number.
@@ -42,6 +46,16 @@ impl<'a> Argument<'a> {
         Self(Value::Slice { region: slice.into().0, writable: true })
     }
 
+    /// Elements that the kernel reads, or none.
+    pub fn optional<T: Element>(slice: Option<Slice<'a, T>>) -> Self {
+        slice.map_or(Self(Value::Nothing), Self::slice)
+    }
+
+    /// Elements that the kernel may write, or none.
+    pub fn optional_mut<T: Element>(slice: Option<SliceMut<'a, T>>) -> Self {
+        slice.map_or(Self(Value::Nothing), Self::slice_mut)
+    }
+
     /// A packed value.
     pub fn packed<L>(packed: &'a Packed<L>) -> Self {
         Self(Value::Packed { memory: &packed.memory, layout: packed.layout, dims: &packed.dims })
@@ -49,7 +63,7 @@ impl<'a> Argument<'a> {
 
     fn given(&self) -> Given<'a> {
         match self.0 {
-            Value::Inferred => Given::Nothing,
+            Value::Nothing => Given::Nothing,
             Value::Scalar(number, word) => Given::Scalar(number, word),
             Value::Slice { region, writable } => {
                 Given::Slice { element: region.element, length: region.length, writable }
@@ -80,21 +94,17 @@ impl Queue {
         let words = bind::bind(kernel, |index| arguments.get(index).map_or(Given::Nothing, Argument::given))?;
         let mut launch = Launch::new(self, kernel, words)?;
         for (index, (argument, parameter)) in arguments.iter().zip(kernel.parameters).enumerate() {
-            let named = |error: crate::Error| error.within(format_args!("`{}`", parameter.name));
+            let named = |error: Error| error.within(format_args!("`{}`", parameter.name));
             match argument.0 {
-                Value::Inferred | Value::Scalar(..) => {}
+                Value::Nothing | Value::Scalar(..) => {}
                 Value::Slice { region, writable } => {
-                    region.memory.claim(self, writable).map_err(named)?;
+                    self.claim(region.memory, writable).map_err(named)?;
                     // SAFETY: `claim` found the region to be of this device.
                     unsafe { launch.pass(self, index, region.address(), region.bytes(), false) }?;
-                    for condition in kernel.conditions.iter().filter(|condition| condition.each == Some(index)) {
-                        let mut bytes = vec![0; region.bytes()];
-                        self.read_bytes(region, &mut bytes)?;
-                        bind::check_elements(kernel, condition, &words, &bytes)?;
-                    }
+                    self.check_elements(kernel, index, &words, region)?;
                 }
                 Value::Packed { memory, .. } => {
-                    memory.claim(self, false).map_err(named)?;
+                    self.claim(memory, false).map_err(named)?;
                     launch.words[index] = memory.handle;
                 }
             }
@@ -105,53 +115,56 @@ impl Queue {
             launch.words[kernel.parameters.len() - 1] = memory.handle;
             result = Some((made, memory));
         }
-        // SAFETY: `bind` and `check_elements` made every check. Each buffer is claimed, so it outlives the command, and
-        // a writable one is borrowed mutably, so it is passed once.
-        let outcome = unsafe { launch.enqueue(self) };
-        if launch.windows.iter().any(|window| window.staged.is_some()) && !self.driver().defers_release() {
-            self.finish()?;
+        let temporaries = launch.temporaries().map(|bytes| self.allocate(bytes)).collect::<Result<Vec<_>>>()?;
+        let handles: Vec<Handle> = temporaries.iter().map(|memory| memory.handle).collect();
+        // SAFETY: `bind` and `check_elements` made every check. Each buffer is claimed and each temporary is of this
+        // queue, so they outlive the commands. A writable buffer is borrowed mutably, so it is passed once.
+        unsafe { launch.enqueue(self, &handles) }?;
+        Ok(result)
+    }
+
+    /// Reads parameter `index` back if it has conditions on its elements, and tests them.
+    fn check_elements(&self, kernel: &Kernel, index: usize, words: &Words, region: Region<'_>) -> Result<()> {
+        let mut conditions = kernel.conditions.iter().filter(|condition| condition.each == Some(index)).peekable();
+        if conditions.peek().is_none() {
+            return Ok(());
         }
-        outcome.map(|()| result)
+        let mut bytes = host::zeros(region.bytes())?;
+        self.read_bytes(region, &mut bytes)?;
+        conditions.try_for_each(|condition| bind::check_elements(kernel, condition, words, &bytes))
     }
 }
 
 /// A launch with its arguments in place, which can be enqueued many times without allocating.
 pub(crate) struct Launch {
     kernel: &'static Kernel,
-    code: &'static DeviceCode,
+    choice: Choice,
     words: Words,
-    global: [usize; 3],
-    windows: Vec<Window>,
+    /// They stand for slices that do not start where their memory does.
+    views: Vec<Owned>,
+    mirrors: Vec<Mirror>,
     /// The return value, which starts at zero.
     result: Option<(Address, usize)>,
 }
 
-/// Stands for a slice that does not start where its memory does.
-struct Window {
-    handle: Owned,
-    /// Where the device cannot make a view at that offset, `handle` is other memory, and this is what it mirrors.
-    staged: Option<Staged>,
-}
-
-struct Staged {
+/// A slice that goes through a temporary, since the device cannot start a view there.
+struct Mirror {
+    parameter: usize,
     original: Address,
     bytes: usize,
-    written: bool,
+    is_written: bool,
 }
 
 impl Launch {
     /// `words` come from [`bind::bind`].
     #[inline]
     pub fn new(queue: &Queue, kernel: &'static Kernel, words: Words) -> Result<Self> {
-        let code = queue.device().code(kernel)?;
-        let mut global = [1; 3];
-        for (axis, formula) in code.global.iter().enumerate() {
-            let items = bind::evaluate(kernel, formula, &words)?;
-            global[axis] = items
-                .checked_next_multiple_of(code.local.get(axis).copied().unwrap_or(1))
-                .ok_or_else(|| error!(TooLarge, "the launch size `{}` = {items} is too large", formula.text))?;
-        }
-        Ok(Self { kernel, code, words, global, windows: Vec::new(), result: None })
+        let chooser = Chooser::new(&**queue.driver(), kernel, queue.device().code(kernel)?, words);
+        let choice = match queue.forced {
+            Some((name, case)) if name == kernel.name => chooser.named(case)?,
+            _ => chooser.best()?,
+        };
+        Ok(Self { kernel, choice, words, views: Vec::new(), mirrors: Vec::new(), result: None })
     }
 
     /// Passes some memory as parameter `index`. With `shared`, another argument is in the same memory, and OpenCL
@@ -169,43 +182,55 @@ impl Launch {
         if bytes == 0 || (at.offset == 0 && !shared) {
             return Ok(());
         }
-        let driver = queue.driver();
         // SAFETY: the caller vouches for the range.
-        let window = match unsafe { driver.view(at, bytes) }? {
-            // SAFETY: the view is new.
-            Some(view) => Window { handle: unsafe { Owned::new(driver, Object::View, view) }, staged: None },
-            None => {
-                let staged = Staged { original: at, bytes, written: shape.access() != Some(Access::Read) };
-                Window { handle: Owned::memory(driver, bytes)?, staged: Some(staged) }
+        match unsafe { queue.driver().view(at, bytes) }? {
+            Some(view) => {
+                // SAFETY: the view is new.
+                self.views.push(unsafe { Owned::new(queue.driver(), Object::View, view) });
+                self.words[index] = view;
             }
-        };
-        self.words[index] = window.handle.handle;
-        self.windows.push(window);
+            None => {
+                let is_written = shape.access() != Some(Access::Read);
+                self.mirrors.push(Mirror { parameter: index, original: at, bytes, is_written });
+            }
+        }
         Ok(())
+    }
+
+    /// The bytes of each buffer that it needs only while it runs: the case's scratch, and then the mirrors.
+    pub fn temporaries(&self) -> impl Iterator<Item = usize> {
+        self.choice.scratch.iter().copied().chain(self.mirrors.iter().map(|mirror| mirror.bytes))
     }
 
     /// # Safety
     ///
-    /// `queue` is on the device that this was made for, every memory parameter has been passed, conditions on elements
-    /// hold, and until the launch is done its memory lives and no other queue races with it.
-    pub unsafe fn enqueue(&self, queue: &Queue) -> Result<()> {
-        let (driver, queue) = (queue.driver(), queue.handle());
-        let staged = || self.windows.iter().filter_map(|window| Some((window.handle.at(0), window.staged.as_ref()?)));
-        // SAFETY: the caller vouches for the memory, and each mirror has the size of what it mirrors.
+    /// `queue` is on the device that this was made for, every memory parameter has been passed, and conditions on
+    /// elements hold. `temporaries` are at least as many and as large as it asked for. Until the launch is done all
+    /// that memory lives, and no other queue races with it.
+    pub unsafe fn enqueue(&self, queue: &Queue, temporaries: &[Handle]) -> Result<()> {
+        let (driver, queue, parameters) = (queue.driver(), queue.handle(), self.kernel.parameters.len());
+        let (scratch, stand_ins) = temporaries.split_at(self.choice.scratch.len());
+        let mirrors = || self.mirrors.iter().zip(stand_ins.iter().map(|&memory| Address { memory, offset: 0 }));
+        let mut words = self.words;
+        let words = &mut words[..parameters + scratch.len()];
+        words[parameters..].copy_from_slice(scratch);
+        // SAFETY: the caller vouches for the memory, and the choice was made for these words on this device.
         unsafe {
             if let Some((at, bytes)) = self.result {
                 driver.zero(queue, at, bytes)?;
             }
-            if self.global.contains(&0) {
+            if self.choice.steps.is_empty() {
                 return Ok(());
             }
-            for (mirror, staged) in staged() {
-                driver.copy(queue, staged.original, mirror, staged.bytes)?;
+            for (mirror, stand_in) in mirrors() {
+                driver.copy(queue, mirror.original, stand_in, mirror.bytes)?;
+                words[mirror.parameter] = stand_in.memory;
             }
-            let (words, global) = (&self.words[..self.kernel.parameters.len()], &self.global[..self.code.global.len()]);
-            driver.launch(queue, self.kernel, self.code, words, global)?;
-            for (mirror, staged) in staged().filter(|(_, staged)| staged.written) {
-                driver.copy(queue, mirror, staged.original, staged.bytes)?;
+            for (entry, geometry) in &self.choice.steps {
+                driver.launch(queue, entry, words, geometry)?;
+            }
+            for (mirror, stand_in) in mirrors().filter(|(mirror, _)| mirror.is_written) {
+                driver.copy(queue, stand_in, mirror.original, mirror.bytes)?;
             }
         }
         Ok(())

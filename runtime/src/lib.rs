@@ -22,6 +22,7 @@
 //! | `graph` (default) | Programs, graphs and the runner |
 //! | `opencl`, `cuda` | That backend. Its library is loaded at first use, so a program starts without it |
 //! | `opencl3`, `cudarc` | Conversions from that crate's contexts and buffers |
+//! | `half` | `half::f16` and `half::bf16` as elements |
 
 // Device arguments and safetensors are read as little-endian bytes.
 #[cfg(target_endian = "big")]
@@ -29,6 +30,7 @@ compile_error!("kernwright-runtime supports only little-endian targets");
 
 mod bind;
 mod buffer;
+mod case;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod describe;
@@ -38,20 +40,24 @@ mod element;
 mod error;
 #[cfg(feature = "graph")]
 mod graph;
+mod host;
 mod launch;
 #[cfg(any(feature = "opencl", feature = "cuda"))]
 mod loader;
+mod memory;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod queue;
+mod stream;
 
-pub use buffer::{Buffer, Packed, Slice, SliceMut};
+pub use buffer::{Buffer, Packed, Pinned, Slice, SliceMut};
 pub use bytemuck;
-pub use describe::{Kernel, Table};
-pub use device::{Backend, Device, Processor};
+pub use describe::{DeviceKind, Kernel, Processor, Table};
+pub use device::{Backend, Device};
 pub use element::{Element, Number, Type};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "graph")]
 pub use graph::{Difference, Graph, Node, Operand, Program, Runner, Span, Tensors, Trace, view};
 pub use launch::Argument;
-pub use queue::{Event, Queue};
+pub use queue::Queue;
+pub use stream::Event;

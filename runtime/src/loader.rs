@@ -29,7 +29,7 @@ macro_rules! api {
                     let open = |path: &str| libloading::Library::new(path).map(std::mem::ManuallyDrop::new).map_err(explain);
                     needs.iter().try_for_each(|path| open(path).map(|_| ()))?;
                     let library = open(path)?;
-                    Ok(Self { $($name: *library.get(stringify!($name)).map_err(explain)?,)* })
+                    Ok(Self { $($name: *library.get(stringify!($name).as_bytes()).map_err(explain)?,)* })
                 }
             }
         }

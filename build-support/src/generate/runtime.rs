@@ -139,7 +139,7 @@ impl Writer<'_> {
         };
         let (element, length) = (element_type(element, self.plan), self.formula(&text, &size));
         format!(
-            "Slice {{ element: {element}, access: kw_describe::Access::{access}, length: {length}, exact: {exact}, whole: {whole:?} }}"
+            "Slice {{ element: {element}, access: kw_describe::Access::{access}, length: {length}, exact: {exact}, whole: {whole:?}, optional: false }}"
         )
     }
 
@@ -154,12 +154,16 @@ impl Writer<'_> {
     fn device_code(&self, module: usize, spec: &DeviceSpec, entry: &str) -> String {
         let size = |size: &Expr| self.formula(&size.to_string(), &checks::size(size, &|name| self.value(name)));
         let global: Vec<String> = spec.global.iter().map(size).collect();
+        let local: Vec<String> = spec.local.iter().map(|&items| size(&Expr::Literal(items as _))).collect();
         format!(
-            "        kw_describe::DeviceCode {{ processor: {}, module: &super::kernwright_devices::MODULE_{module}, entry: {entry:?}, \
-             global: &[{}], local: &{:?} }},\n",
+            "        kw_describe::DeviceCode {{ processor: {}, cases: &[kw_describe::Case {{ name: \"default\", requires: &[], \
+             prefer: &[], device: None, scratch: &[], steps: &[kw_describe::Step {{ \
+             module: &super::kernwright_devices::MODULE_{module}, name: {:?}, entry: {entry:?}, \
+             global: &[{}], local: &[{}], shared: None }}] }}] }},\n",
             processor(spec.backend),
+            self.kernel.name,
             global.join(", "),
-            spec.local
+            local.join(", ")
         )
     }
 

@@ -1,11 +1,13 @@
-//! The functions of the CUDA driver that we call, and their errors. All are in CUDA 11.
+//! The functions of the CUDA driver that we call, and their errors. All are in CUDA 11.4.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
-use super::LIBRARY;
 use crate::error::error;
 use crate::{Error, ErrorKind};
+
+/// The library that is loaded. It belongs to the driver, and a toolkit's stub never has this name.
+pub const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// Any of the driver's objects.
 pub(super) type Raw = *mut c_void;
@@ -13,10 +15,54 @@ pub(super) type Raw = *mut c_void;
 type Status = c_int;
 
 pub(super) const ERROR_NOT_READY: Status = 600;
+pub(super) const ERROR_STREAM_CAPTURE_INVALIDATED: Status = 901;
+/// No machine code for the GPU; PTX for a newer one; no compiler of PTX; PTX newer than the driver; compiling is off.
+pub(super) const ERRORS_OF_ANOTHER_GPU: &[Status] = &[209, 218, 221, 222, 223];
+pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const EVENT_DISABLE_TIMING: c_uint = 2;
 pub(super) const JIT_ERROR_LOG_BUFFER: c_uint = 5;
 pub(super) const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_uint = 6;
+pub(super) const MEMHOSTALLOC_PORTABLE: c_uint = 1;
+pub(super) const MEMPOOL_RELEASE_THRESHOLD: c_int = 4;
+
+pub(super) const DEVICE_MAX_BLOCK_DIM: [c_int; 3] = [2, 3, 4];
+pub(super) const DEVICE_MAX_GRID_DIM: [c_int; 3] = [5, 6, 7];
+pub(super) const DEVICE_MULTIPROCESSOR_COUNT: c_int = 16;
+pub(super) const DEVICE_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+pub(super) const DEVICE_COMPUTE_CAPABILITY_MINOR: c_int = 76;
+pub(super) const DEVICE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
+pub(super) const DEVICE_MEMORY_POOLS_SUPPORTED: c_int = 115;
+pub(super) const FUNCTION_MAX_THREADS_PER_BLOCK: c_int = 0;
+pub(super) const FUNCTION_SHARED_SIZE_BYTES: c_int = 1;
+pub(super) const FUNCTION_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub(super) struct PoolProperties {
+    allocation_type: c_int,
+    handle_types: c_int,
+    location_type: c_int,
+    location: c_int,
+    security_attributes: Raw,
+    reserved: [u8; 64],
+}
+
+impl PoolProperties {
+    /// Memory on `device`, which no other process shares.
+    pub fn on(device: c_int) -> Self {
+        const PINNED: c_int = 1;
+        const DEVICE: c_int = 1;
+        Self {
+            allocation_type: PINNED,
+            handle_types: 0,
+            location_type: DEVICE,
+            location: device,
+            security_attributes: std::ptr::null_mut(),
+            reserved: [0; 64],
+        }
+    }
+}
 
 crate::loader::api! {
     cuInit(c_uint) -> Status;
@@ -25,12 +71,21 @@ crate::loader::api! {
     cuDeviceGetCount(*mut c_int) -> Status;
     cuDeviceGet(*mut c_int, c_int) -> Status;
     cuDeviceGetName(*mut u8, c_int, c_int) -> Status;
+    cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
     cuDevicePrimaryCtxRetain(*mut Raw, c_int) -> Status;
     cuCtxPushCurrent_v2(Raw) -> Status;
     cuCtxPopCurrent_v2(*mut Raw) -> Status;
     cuCtxGetDevice(*mut c_int) -> Status;
     cuMemAlloc_v2(*mut u64, usize) -> Status;
     cuMemFree_v2(u64) -> Status;
+    cuMemPoolCreate(*mut Raw, *const PoolProperties) -> Status;
+    cuMemPoolSetAttribute(Raw, c_int, Raw) -> Status;
+    cuMemPoolTrimTo(Raw, usize) -> Status;
+    cuMemPoolDestroy(Raw) -> Status;
+    cuMemAllocFromPoolAsync(*mut u64, usize, Raw, Raw) -> Status;
+    cuMemFreeAsync(u64, Raw) -> Status;
+    cuMemHostAlloc(*mut Raw, usize, c_uint) -> Status;
+    cuMemFreeHost(Raw) -> Status;
     cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Raw) -> Status;
     cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Raw) -> Status;
     cuMemcpyDtoDAsync_v2(u64, u64, usize, Raw) -> Status;
@@ -39,6 +94,12 @@ crate::loader::api! {
     cuStreamSynchronize(Raw) -> Status;
     cuStreamWaitEvent(Raw, Raw, c_uint) -> Status;
     cuStreamDestroy_v2(Raw) -> Status;
+    cuStreamBeginCapture_v2(Raw, c_int) -> Status;
+    cuStreamEndCapture(Raw, *mut Raw) -> Status;
+    cuGraphInstantiateWithFlags(*mut Raw, Raw, u64) -> Status;
+    cuGraphLaunch(Raw, Raw) -> Status;
+    cuGraphDestroy(Raw) -> Status;
+    cuGraphExecDestroy(Raw) -> Status;
     cuEventCreate(*mut Raw, c_uint) -> Status;
     cuEventRecord(Raw, Raw) -> Status;
     cuEventSynchronize(Raw) -> Status;
@@ -47,6 +108,8 @@ crate::loader::api! {
     cuModuleLoadDataEx(*mut Raw, *const c_void, c_uint, *mut c_uint, *mut Raw) -> Status;
     cuModuleGetFunction(*mut Raw, Raw, *const c_char) -> Status;
     cuModuleUnload(Raw) -> Status;
+    cuFuncGetAttribute(*mut c_int, c_int, Raw) -> Status;
+    cuFuncSetAttribute(Raw, c_int, c_int) -> Status;
     cuLaunchKernel(Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *mut Raw, *mut Raw) -> Status;
 }
 
@@ -68,7 +131,10 @@ pub(super) fn api() -> crate::Result<&'static Api> {
         Ok(api)
     };
     API.get_or_init(start).as_ref().map_err(|cause| {
-        error!(Missing, "no CUDA device: {cause}\n  help: install the NVIDIA driver; `nvidia-smi` should list a GPU")
+        error!(
+            Missing,
+            "no CUDA device: {cause}\n  help: install NVIDIA's driver, 470 or later; `nvidia-smi` should list a GPU"
+        )
     })
 }
 

@@ -1,122 +1,64 @@
 //! The driver for one CUDA context.
 
-use std::collections::BTreeMap;
-use std::ffi::c_uint;
+use std::any::Any;
+use std::ffi::{c_int, c_uint};
 use std::ptr::{from_ref, null_mut};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use super::api::{self, Api, Raw, call};
-use crate::describe::{DeviceCode, Kernel, MAX_PARAMETERS, Module};
-use crate::driver::{Address, Driver, Handle, Object, lock};
-use crate::error::error;
-use crate::loader::{c_string, handle, raw, text};
-use crate::{Error, ErrorKind, Result};
+use super::api::{self, PoolProperties, Raw, call};
+use super::gpu::{Gpu, within};
+use super::modules::Loaded;
+use crate::describe::{Case, DeviceKind, Kernel, MAX_PARAMETERS, MAX_SCRATCH, Step};
+use crate::driver::{Address, Driver, Entry, Geometry, Handle, Object, Properties, lock};
+use crate::error::{ErrorKind, Result};
+use crate::loader::{handle, raw};
 
 pub(super) struct Context {
-    api: &'static Api,
-    pub context: Handle,
+    pub gpu: Gpu,
+    properties: Properties,
+    /// Our own, since its settings would change the default pool for other crates. Some virtual GPUs have none.
+    pool: Option<Handle>,
     loaded: Mutex<Loaded>,
-    _owner: Box<dyn Send + Sync>,
-}
-
-/// What the context has loaded, by the address of its description.
-#[derive(Default)]
-struct Loaded {
-    modules: BTreeMap<usize, Handle>,
-    functions: BTreeMap<usize, Handle>,
-}
-
-/// Calls the driver with the context current.
-macro_rules! within {
-    ($context:expr, $($call:tt)*) => {
-        $context.current(|| call!($context.api, $($call)*))
-    };
 }
 
 impl Context {
-    /// # Safety
-    ///
-    /// `context` lives as long as `owner`.
-    pub unsafe fn new(api: &'static Api, context: Handle, owner: impl Send + Sync + 'static) -> Self {
-        Self { api, context, loaded: Mutex::default(), _owner: Box::new(owner) }
-    }
-
-    /// Runs `work` with this context current, and then restores the thread's own, which other crates rely on.
-    pub fn current<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        // SAFETY: the context is alive.
-        unsafe { call!(self.api, cuCtxPushCurrent_v2(raw(self.context))) }?;
-        let result = work();
-        // SAFETY: this undoes the push, and the driver writes one pointer.
-        let popped = unsafe { call!(self.api, cuCtxPopCurrent_v2(&mut null_mut())) };
-        result.and_then(|value| popped.map(|()| value))
-    }
-
-    fn function(&self, code: &'static DeviceCode) -> Result<Handle> {
-        let mut loaded = lock(&self.loaded);
-        if let Some(&function) = loaded.functions.get(&from_ref(code).addr()) {
-            return Ok(function);
-        }
-        let module = match loaded.modules.get(&from_ref(code.module).addr()) {
-            Some(&module) => module,
-            None => self.module(code.module)?,
+    pub fn new(gpu: Gpu) -> Result<Self> {
+        let by_axis = |[x, y, z]: [c_int; 3]| Ok([gpu.attribute(x)?, gpu.attribute(y)?, gpu.attribute(z)?]);
+        let properties = Properties {
+            kind: DeviceKind::Gpu,
+            compute_units: gpu.attribute(api::DEVICE_MULTIPROCESSOR_COUNT)?,
+            group_items: by_axis(api::DEVICE_MAX_BLOCK_DIM)?,
+            groups: by_axis(api::DEVICE_MAX_GRID_DIM)?,
+            view_alignment: 1,
         };
-        loaded.modules.insert(from_ref(code.module).addr(), module);
-        let (mut function, name) = (null_mut(), c_string(code.entry)?);
-        // SAFETY: the module is loaded in this context, and the driver writes one pointer.
-        unsafe { within!(self, cuModuleGetFunction(&mut function, raw(module), name.as_ptr())) }?;
-        loaded.functions.insert(from_ref(code).addr(), handle(function));
-        Ok(handle(function))
-    }
-
-    fn module(&self, module: &Module) -> Result<Handle> {
-        // A fat binary has to be aligned, and PTX has to end with a NUL. The driver may read the image again later,
-        // when it loads lazily, so the copy is never freed.
-        let image = vec![0_u64; module.image.len() / 8 + 1].leak();
-        bytemuck::cast_slice_mut(image)[..module.image.len()].copy_from_slice(module.image);
-        let mut outcome = Err(error!(Invalid, "it is empty"));
-        for part in parts(image, module.image.len()) {
-            outcome = self.load_part(part);
-            if outcome.is_ok() {
-                break;
+        let mut context = Self { gpu, properties, pool: None, loaded: Mutex::default() };
+        let gpu = &context.gpu;
+        if gpu.attribute(api::DEVICE_MEMORY_POOLS_SUPPORTED)? != 0 {
+            // By default a pool gives its free memory back at each wait, and the next allocation is slow again.
+            let (mut pool, mut kept_bytes) = (null_mut(), u64::MAX);
+            // SAFETY: the driver writes one pointer, and that attribute is a `u64`.
+            unsafe {
+                within!(gpu, cuMemPoolCreate(&mut pool, &PoolProperties::on(gpu.device)))?;
+                context.pool = Some(handle(pool));
+                within!(
+                    gpu,
+                    cuMemPoolSetAttribute(pool, api::MEMPOOL_RELEASE_THRESHOLD, (&raw mut kept_bytes).cast())
+                )?;
             }
         }
-        outcome.map_err(|error| error.within(format!("cannot load {}", module.name)))
+        Ok(context)
     }
-
-    fn load_part(&self, image: &'static [u64]) -> Result<Handle> {
-        let mut log = vec![0_u8; 1 << 16];
-        let mut options = [api::JIT_ERROR_LOG_BUFFER, api::JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [Raw; 2] = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len())];
-        let (mut loaded, image) = (null_mut(), image.as_ptr().cast());
-        // SAFETY: the image is a compiler's output, each option has its value, and the log has the size given.
-        unsafe { within!(self, cuModuleLoadDataEx(&mut loaded, image, 2, options.as_mut_ptr(), values.as_mut_ptr())) }
-            .map_err(|error| Error::new(ErrorKind::Build { log: text(&log) }, error.to_string()))?;
-        Ok(handle(loaded))
-    }
-}
-
-/// The alternatives in an image of `bytes` bytes, best first.
-///
-/// NVRTC cannot make a fat binary, so its image is a tag and then machine code for each architecture and PTX, each
-/// after its length, which is a multiple of 8.
-fn parts(image: &[u64], bytes: usize) -> Vec<&[u64]> {
-    let Some(mut rest) = image[..bytes / 8].strip_prefix(&[u64::from_le_bytes(*b"kwimages")]) else {
-        return vec![image];
-    };
-    let next = || {
-        let (&length, after) = rest.split_first()?;
-        let (part, after) = after.split_at_checked(length as usize / 8)?;
-        rest = after;
-        Some(part)
-    };
-    std::iter::from_fn(next).collect()
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        for &module in lock(&self.loaded).modules.values() {
-            // SAFETY: every queue holds the context and finishes when dropped, so no kernel is running.
-            let _ = unsafe { within!(self, cuModuleUnload(raw(module))) };
+        // SAFETY: every queue holds the context and finishes when dropped, so no kernel is running. The driver keeps
+        // a pool until its last frees are done.
+        unsafe {
+            lock(&self.loaded).unload(&self.gpu);
+            if let Some(pool) = self.pool {
+                let _ = within!(self.gpu, cuMemPoolDestroy(raw(pool)));
+            }
         }
     }
 }
@@ -126,10 +68,18 @@ fn pointer(at: Address) -> u64 {
 }
 
 impl Driver for Context {
+    fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync> {
+        self
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Handle> {
         let mut address = 0;
         // SAFETY: the driver writes one address.
-        unsafe { within!(self, cuMemAlloc_v2(&mut address, bytes)) }.map(|()| address)
+        unsafe { within!(self.gpu, cuMemAlloc_v2(&mut address, bytes)) }.map(|()| address)
     }
 
     unsafe fn view(&self, at: Address, _: usize) -> Result<Option<Handle>> {
@@ -140,22 +90,57 @@ impl Driver for Context {
         // SAFETY: the trait's contract.
         let _ = unsafe {
             match object {
-                Object::Memory => within!(self, cuMemFree_v2(handle)),
+                Object::Memory => within!(self.gpu, cuMemFree_v2(handle)),
                 Object::View => Ok(()),
-                Object::Queue => within!(self, cuStreamDestroy_v2(raw(handle))),
-                Object::Event => within!(self, cuEventDestroy_v2(raw(handle))),
+                Object::Queue => within!(self.gpu, cuStreamDestroy_v2(raw(handle))),
+                Object::Event => within!(self.gpu, cuEventDestroy_v2(raw(handle))),
+                Object::Recording => within!(self.gpu, cuGraphExecDestroy(raw(handle))),
             }
         };
     }
 
-    fn defers_release(&self) -> bool {
-        false
+    unsafe fn allocate_on(&self, queue: Handle, bytes: usize) -> Result<Handle> {
+        let Some(pool) = self.pool else { return self.allocate(bytes) };
+        let mut address = 0;
+        // SAFETY: the trait's contract, and the driver writes one address.
+        unsafe { within!(self.gpu, cuMemAllocFromPoolAsync(&mut address, bytes, raw(pool), raw(queue))) }
+            .map(|()| address)
+    }
+
+    unsafe fn free_on(&self, queue: Handle, memory: Handle, _: usize) {
+        // SAFETY: the trait's contract. A queue that has failed runs nothing more.
+        unsafe {
+            if self.pool.is_some() {
+                let _ = within!(self.gpu, cuMemFreeAsync(memory, raw(queue)));
+            } else {
+                let _ = self.finish(queue);
+                self.release(Object::Memory, memory);
+            }
+        }
+    }
+
+    fn trim(&self) -> Result<()> {
+        let Some(pool) = self.pool else { return Ok(()) };
+        // SAFETY: the pool is alive.
+        unsafe { within!(self.gpu, cuMemPoolTrimTo(raw(pool), 0)) }
+    }
+
+    unsafe fn pin(&self, _: Handle, bytes: usize) -> Result<(Handle, *mut u8)> {
+        let mut start = null_mut();
+        // SAFETY: the driver writes one pointer.
+        unsafe { within!(self.gpu, cuMemHostAlloc(&mut start, bytes, api::MEMHOSTALLOC_PORTABLE)) }?;
+        Ok((handle(start), start.cast()))
+    }
+
+    unsafe fn unpin(&self, _: Handle, _: Handle, start: *mut u8) {
+        // SAFETY: the trait's contract.
+        let _ = unsafe { within!(self.gpu, cuMemFreeHost(start.cast())) };
     }
 
     fn queue(&self) -> Result<Handle> {
         let mut stream = null_mut();
         // SAFETY: the driver writes one pointer.
-        unsafe { within!(self, cuStreamCreate(&mut stream, api::STREAM_NON_BLOCKING)) }.map(|()| handle(stream))
+        unsafe { within!(self.gpu, cuStreamCreate(&mut stream, api::STREAM_NON_BLOCKING)) }.map(|()| handle(stream))
     }
 
     unsafe fn flush(&self, _: Handle) -> Result<()> {
@@ -164,13 +149,13 @@ impl Driver for Context {
 
     unsafe fn finish(&self, queue: Handle) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { within!(self, cuStreamSynchronize(raw(queue))) }
+        unsafe { within!(self.gpu, cuStreamSynchronize(raw(queue))) }
     }
 
     unsafe fn write(&self, queue: Handle, from: *const u8, to: Address, bytes: usize, wait: bool) -> Result<()> {
         // SAFETY: the trait's contract.
         unsafe {
-            within!(self, cuMemcpyHtoDAsync_v2(pointer(to), from, bytes, raw(queue)))?;
+            within!(self.gpu, cuMemcpyHtoDAsync_v2(pointer(to), from, bytes, raw(queue)))?;
             if wait { self.finish(queue) } else { Ok(()) }
         }
     }
@@ -178,27 +163,27 @@ impl Driver for Context {
     unsafe fn read(&self, queue: Handle, from: Address, to: *mut u8, bytes: usize, wait: bool) -> Result<()> {
         // SAFETY: the trait's contract.
         unsafe {
-            within!(self, cuMemcpyDtoHAsync_v2(to, pointer(from), bytes, raw(queue)))?;
+            within!(self.gpu, cuMemcpyDtoHAsync_v2(to, pointer(from), bytes, raw(queue)))?;
             if wait { self.finish(queue) } else { Ok(()) }
         }
     }
 
     unsafe fn copy(&self, queue: Handle, from: Address, to: Address, bytes: usize) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { within!(self, cuMemcpyDtoDAsync_v2(pointer(to), pointer(from), bytes, raw(queue))) }
+        unsafe { within!(self.gpu, cuMemcpyDtoDAsync_v2(pointer(to), pointer(from), bytes, raw(queue))) }
     }
 
     unsafe fn zero(&self, queue: Handle, at: Address, bytes: usize) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { within!(self, cuMemsetD8Async(pointer(at), 0, bytes, raw(queue))) }
+        unsafe { within!(self.gpu, cuMemsetD8Async(pointer(at), 0, bytes, raw(queue))) }
     }
 
     unsafe fn record(&self, queue: Handle) -> Result<Handle> {
         let mut event = null_mut();
         // SAFETY: the trait's contract. The event is new.
         unsafe {
-            within!(self, cuEventCreate(&mut event, api::EVENT_DISABLE_TIMING))?;
-            within!(self, cuEventRecord(event, raw(queue)))
+            within!(self.gpu, cuEventCreate(&mut event, api::EVENT_DISABLE_TIMING))?;
+            within!(self.gpu, cuEventRecord(event, raw(queue)))
                 .inspect_err(|_| self.release(Object::Event, handle(event)))?;
         }
         Ok(handle(event))
@@ -206,53 +191,74 @@ impl Driver for Context {
 
     unsafe fn enqueue_wait(&self, queue: Handle, event: Handle) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { within!(self, cuStreamWaitEvent(raw(queue), raw(event), 0)) }
+        unsafe { within!(self.gpu, cuStreamWaitEvent(raw(queue), raw(event), 0)) }
     }
 
     unsafe fn wait(&self, event: Handle) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { within!(self, cuEventSynchronize(raw(event))) }
+        unsafe { within!(self.gpu, cuEventSynchronize(raw(event))) }
     }
 
     unsafe fn is_complete(&self, event: Handle) -> Result<bool> {
         // SAFETY: the trait's contract.
-        self.current(|| match unsafe { (self.api.cuEventQuery)(raw(event)) } {
+        self.gpu.current(|| match unsafe { (self.gpu.api.cuEventQuery)(raw(event)) } {
             api::ERROR_NOT_READY => Ok(false),
-            status => self.api.check("cuEventQuery", status).map(|()| true),
+            status => self.gpu.api.check("cuEventQuery", status).map(|()| true),
         })
     }
 
-    fn load(&self, _: &'static Kernel, code: &'static DeviceCode) -> Result<()> {
-        self.function(code).map(drop)
+    fn load(&self, _: &'static Kernel, _: &'static Case, step: &'static Step) -> Result<Entry> {
+        lock(&self.loaded).entry(&self.gpu, step)
     }
 
-    unsafe fn launch(
-        &self,
-        queue: Handle,
-        _: &'static Kernel,
-        code: &'static DeviceCode,
-        words: &[u64],
-        global: &[usize],
-    ) -> Result<()> {
-        let function = raw(self.function(code)?);
-        let (mut grid, mut block) = ([1; 3], [1; 3]);
-        for (axis, (&threads, &local)) in global.iter().zip(code.local).enumerate() {
-            let too_many = |_| error!(TooLarge, "{threads} threads in blocks of {local} are more than CUDA can launch");
-            grid[axis] = c_uint::try_from(threads / local).map_err(too_many)?;
-            block[axis] = c_uint::try_from(local).map_err(too_many)?;
-        }
-        let mut parameters: [Raw; MAX_PARAMETERS] = [null_mut(); MAX_PARAMETERS];
+    unsafe fn launch(&self, queue: Handle, entry: &Entry, words: &[u64], geometry: &Geometry) -> Result<()> {
+        let local = geometry.local.unwrap_or([1; 3]);
+        // Each is within a limit that the driver gave as an `int`.
+        let [x, y, z] = [0, 1, 2].map(|axis| (geometry.global[axis] / local[axis]) as c_uint);
+        let [width, height, depth] = local.map(|threads| threads as c_uint);
+        let shared = geometry.shared.unwrap_or(0) as c_uint;
+        let mut parameters = [null_mut(); MAX_PARAMETERS + MAX_SCRATCH];
         for (parameter, word) in parameters.iter_mut().zip(words) {
             *parameter = from_ref(word).cast_mut().cast();
         }
-        let ([x, y, z], [width, height, depth], parameters) = (grid, block, parameters.as_mut_ptr());
+        let (function, parameters): (Raw, *mut Raw) = (raw(entry.handle), parameters.as_mut_ptr());
         // SAFETY: the trait's contract. The compiler checked the entry against the signature, a word starts with its
         // value's bytes, and the driver only copies them.
         unsafe {
             within!(
-                self,
-                cuLaunchKernel(function, x, y, z, width, height, depth, 0, raw(queue), parameters, null_mut())
+                self.gpu,
+                cuLaunchKernel(function, x, y, z, width, height, depth, shared, raw(queue), parameters, null_mut())
             )
         }
+    }
+
+    unsafe fn capture(&self, queue: Handle, enqueue: &dyn Fn() -> Result<()>) -> Result<Option<Handle>> {
+        let (mut graph, mut executable) = (null_mut(), null_mut());
+        // SAFETY: the trait's contract. Capture is ended whatever happens, and the graph is ours to destroy.
+        let outcome = unsafe {
+            within!(self.gpu, cuStreamBeginCapture_v2(raw(queue), api::STREAM_CAPTURE_MODE_THREAD_LOCAL))?;
+            let enqueued = enqueue();
+            let ended = within!(self.gpu, cuStreamEndCapture(raw(queue), &mut graph));
+            let made = enqueued
+                .and(ended)
+                .and_then(|()| within!(self.gpu, cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
+            if !graph.is_null() {
+                let _ = within!(self.gpu, cuGraphDestroy(graph));
+            }
+            made
+        };
+        match outcome {
+            Ok(()) => Ok(Some(handle(executable))),
+            Err(error) => match error.kind() {
+                // Another thread waited for the whole context meanwhile. Plain launches give the same result.
+                ErrorKind::Driver { code: api::ERROR_STREAM_CAPTURE_INVALIDATED, .. } => Ok(None),
+                _ => Err(error),
+            },
+        }
+    }
+
+    unsafe fn replay(&self, queue: Handle, recording: Handle) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { within!(self.gpu, cuGraphLaunch(raw(recording), raw(queue))) }
     }
 }

@@ -2,21 +2,22 @@
 
 mod api;
 mod context;
+mod gpu;
+mod modules;
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
+pub use self::api::LIBRARY;
 use self::api::{Api, api, call};
 use self::context::Context;
-use crate::buffer::Memory;
+use self::gpu::Gpu;
 use crate::driver::Driver;
 use crate::error::error;
 use crate::loader::{handle, raw};
+use crate::memory::Memory;
 use crate::{Backend, Buffer, Device, Element, Processor, Queue, Result};
-
-/// The library that is loaded. It belongs to the driver, and a toolkit's stub never has this name.
-pub const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// This backend, for a runner.
 pub const BACKEND: Backend = Backend { processor: Processor::Cuda, devices };
@@ -43,7 +44,7 @@ fn list() -> Result<Vec<Device>> {
             // SAFETY: the driver writes one pointer. The list of devices is never dropped, so neither is the context.
             unsafe {
                 call!(api, cuDevicePrimaryCtxRetain(&mut context, device))?;
-                Ok(Arc::new(Context::new(api, handle(context), ())))
+                Ok(Arc::new(Context::new(Gpu::new(api, handle(context), ())?)?))
             }
         }))
     };
@@ -63,13 +64,11 @@ fn name(api: &Api, device: c_int) -> Result<String> {
 ///
 /// `context` is a `CUcontext` that lives as long as `owner`.
 pub unsafe fn device_from_raw(context: *mut c_void, owner: impl Send + Sync + 'static) -> Result<Device> {
-    let (api, mut device) = (api()?, 0);
     // SAFETY: the caller vouches for the context.
-    let context = unsafe { Context::new(api, handle(context), owner) };
-    // SAFETY: the driver writes one integer.
-    context.current(|| unsafe { call!(api, cuCtxGetDevice(&mut device)) })?;
-    let context: Arc<dyn Driver> = Arc::new(context);
-    Ok(Device::new(Processor::Cuda, None, name(api, device)?, move || Ok(Arc::clone(&context))))
+    let gpu = unsafe { Gpu::new(api()?, handle(context), owner) }?;
+    let name = name(gpu.api, gpu.device)?;
+    let context: Arc<dyn Driver> = Arc::new(Context::new(gpu)?);
+    Ok(Device::new(Processor::Cuda, None, name, move || Ok(Arc::clone(&context))))
 }
 
 /// Makes a buffer over memory of your own. `owner` is dropped when the buffer is, and its commands are done.
@@ -86,7 +85,7 @@ pub unsafe fn buffer_from_raw<T: Element>(
 ) -> Result<Buffer<T>> {
     raw_context(device)?;
     // SAFETY: the caller vouches for the memory.
-    Ok(unsafe { Buffer::new(Memory::new(device, address, owner), length) })
+    Ok(unsafe { Buffer::new(Memory::foreign(device, address, owner), length) })
 }
 
 /// Makes a device over a `cudarc` context.
@@ -96,7 +95,10 @@ pub fn device_from_cudarc(context: &Arc<cudarc::driver::CudaContext>) -> Result<
     unsafe { device_from_raw(context.cu_ctx().cast(), Arc::clone(context)) }
 }
 
-/// Takes over a `cudarc` slice of the device's context, once the work in that context is done.
+/// Moves a `cudarc` slice of the device's context into a buffer, once the work in that context is done.
+///
+/// The elements are copied, since a CUDA graph of yours could still write the slice after a launch had checked it.
+/// [`buffer_from_raw`] shares the memory.
 #[cfg(feature = "cudarc")]
 pub fn buffer_from_cudarc<T: Element>(device: &Device, slice: cudarc::driver::CudaSlice<T>) -> Result<Buffer<T>> {
     if slice.context().cu_ctx().cast() != raw_context(device)? {
@@ -106,13 +108,15 @@ pub fn buffer_from_cudarc<T: Element>(device: &Device, slice: cudarc::driver::Cu
     if let Err(error) = slice.context().synchronize() {
         api()?.check("cuCtxSynchronize", error.0 as c_int)?;
     }
-    // SAFETY: the slice is of this context and idle, and it moves into the buffer, so nothing else can use it.
-    unsafe { buffer_from_raw(device, address, slice.len(), slice) }
+    // SAFETY: the slice is of this context and moves into the buffer. That is only copied from, so at worst a race
+    // changes the values.
+    let theirs = unsafe { buffer_from_raw(device, address, slice.len(), slice) }?;
+    device.queue()?.duplicate(&theirs)
 }
 
 /// The device's `CUcontext`, which lives as long as the device.
 pub fn raw_context(device: &Device) -> Result<*mut c_void> {
-    Ok(raw(device.driver_of::<Context>(Processor::Cuda)?.context))
+    Ok(raw(device.driver_of::<Context>(Processor::Cuda)?.gpu.context))
 }
 
 /// The queue's `CUstream`, which lives as long as the queue.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::Tensors;
 use super::check::{Checked, HOST};
-use super::host::HostMemory;
 use super::program::Role;
 use super::schedule::{Place, Slots, Step, Task};
 use crate::bind::{self, Words};
-use crate::describe::{Condition, Kernel};
-use crate::driver::{Address, Owned};
+use crate::describe::{Condition, DeviceKind, Kernel};
+use crate::driver::{Address, Handle, Owned};
+use crate::element::Type;
+use crate::host::HostMemory;
 use crate::launch::Launch;
 use crate::{Queue, Result};
 
@@ -26,19 +27,35 @@ unsafe impl Send for HostRange {}
 // SAFETY: likewise.
 unsafe impl Sync for HostRange {}
 
+impl HostRange {
+    /// # Safety
+    ///
+    /// The range is alive, and nothing else is using it.
+    unsafe fn make_bools(self) {
+        // SAFETY: the caller's promise.
+        Type::BOOL.make_valid(unsafe { std::slice::from_raw_parts_mut(self.start, self.bytes) });
+    }
+}
+
 /// What a step does, ready to be done without allocating.
 pub(super) enum Action {
     Nothing,
-    Call(unsafe fn(usize, &[u64]), usize, Box<[u64]>),
-    Launch(Queue, Box<Launch>),
+    Call { call: unsafe fn(usize, &[u64]), variant: usize, words: Box<[u64]>, written_bools: Box<[HostRange]> },
+    Launch { queue: Queue, launch: Box<Launch>, temporaries: Box<[Handle]> },
     ZeroHost(HostRange),
     ZeroDevice(Queue, Address, usize),
     Upload(Queue, HostRange, Address),
     Download(Queue, Address, HostRange),
+    DownloadBools(Queue, Address, HostRange),
     Check(&'static Kernel, Box<Words>, Vec<(&'static Condition, HostRange)>),
 }
 
 impl Action {
+    /// Whether it only enqueues work within a device, which a driver can record.
+    pub fn stays_on_device(&self) -> bool {
+        matches!(self, Self::Launch { .. } | Self::ZeroDevice(..))
+    }
+
     /// Does it, or on a device enqueues it.
     ///
     /// # Safety
@@ -52,8 +69,13 @@ impl Action {
         unsafe {
             match self {
                 Self::Nothing => {}
-                Self::Call(call, variant, words) => call(*variant, words),
-                Self::Launch(queue, launch) => launch.enqueue(queue)?,
+                Self::Call { call, variant, words, written_bools } => {
+                    call(*variant, words);
+                    for range in written_bools {
+                        range.make_bools();
+                    }
+                }
+                Self::Launch { queue, launch, temporaries } => launch.enqueue(queue, temporaries)?,
                 Self::ZeroHost(range) => range.start.write_bytes(0, range.bytes),
                 Self::ZeroDevice(queue, at, bytes) => queue.driver().zero(queue.handle(), *at, *bytes)?,
                 Self::Upload(queue, from, to) => {
@@ -61,6 +83,10 @@ impl Action {
                 }
                 Self::Download(queue, from, to) => {
                     queue.driver().read(queue.handle(), *from, to.start, to.bytes, false)?
+                }
+                Self::DownloadBools(queue, from, to) => {
+                    queue.driver().read(queue.handle(), *from, to.start, to.bytes, true)?;
+                    to.make_bools();
                 }
                 Self::Check(kernel, words, tests) => {
                     for (condition, range) in tests {
@@ -83,6 +109,8 @@ impl Action {
 pub(super) struct Storage {
     host: HashMap<usize, Arc<HostMemory>>,
     device: HashMap<usize, Owned>,
+    /// By lane, each with its size.
+    temporaries: Vec<Vec<(Owned, usize)>>,
 }
 
 /// Makes actions, and allocates each slot when it is first needed.
@@ -96,6 +124,33 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    /// Allocates each lane's temporaries, and pins the host memory that `steps` copy to or from a GPU.
+    pub fn allocate_shared(&mut self, temporaries: &[Vec<usize>], steps: &[Step]) -> Result<()> {
+        for (queue, sizes) in self.queues.iter().zip(temporaries) {
+            let mut buffers = Vec::new();
+            if let Some(queue) = queue {
+                for &bytes in sizes {
+                    buffers.push((zeroed(queue, bytes)?, bytes));
+                }
+            }
+            self.storage.temporaries.push(buffers);
+        }
+        for step in steps {
+            let (Task::Upload(buffer) | Task::Download(buffer), Some(queue)) = (step.task, &self.queues[step.lane])
+            else {
+                continue;
+            };
+            let slot = self.slots.of[&Place { buffer, lane: HOST }];
+            if queue.device().kind()? == DeviceKind::Gpu && !self.storage.host.contains_key(&slot) {
+                // The system limits pinned memory. Past that the slot gets the ordinary kind, which is only slower.
+                if let Ok(memory) = HostMemory::pinned(queue.stream(), self.slots.bytes[slot]) {
+                    self.storage.host.insert(slot, Arc::new(memory));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn host(&mut self, id: usize) -> Result<HostRange> {
         let (buffer, slot) = (&self.checked.buffers[id], self.slots.of[&Place { buffer: id, lane: HOST }]);
         if !self.storage.host.contains_key(&slot) {
@@ -111,11 +166,7 @@ impl Builder<'_> {
     fn device(&mut self, queue: &Queue, buffer: usize, lane: usize) -> Result<Address> {
         let slot = self.slots.of[&Place { buffer, lane }];
         if !self.storage.device.contains_key(&slot) {
-            let bytes = self.slots.bytes[slot].max(1);
-            let memory = self.storage.device.entry(slot).or_insert(Owned::memory(queue.driver(), bytes)?);
-            // A scratch buffer may hold anything of this graph's, but not what another program left on the device.
-            // SAFETY: the memory is of this device and that large, and the storage outlives its queues' commands.
-            unsafe { queue.driver().zero(queue.handle(), memory.at(0), bytes) }?;
+            self.storage.device.insert(slot, zeroed(queue, self.slots.bytes[slot])?);
         }
         Ok(self.storage.device[&slot].at(0))
     }
@@ -134,6 +185,9 @@ impl Builder<'_> {
             (Task::Upload(id), Some(queue)) => {
                 Action::Upload(queue.clone(), self.host(id)?, self.device(queue, id, step.lane)?)
             }
+            (Task::Download(id), Some(queue)) if buffers[id].element == Type::BOOL => {
+                Action::DownloadBools(queue.clone(), self.device(queue, id, step.lane)?, self.host(id)?)
+            }
             (Task::Download(id), Some(queue)) => {
                 Action::Download(queue.clone(), self.device(queue, id, step.lane)?, self.host(id)?)
             }
@@ -149,19 +203,26 @@ impl Builder<'_> {
                 Action::Check(call.kernel, Box::new(call.words), tests)
             }
             (Task::Run(call), None) => self.call(call)?,
-            (Task::Run(call), Some(queue)) => {
-                let call = &calls[call];
-                queue.device().load(call.kernel)?;
-                let mut launch = Launch::new(queue, call.kernel, call.words)?;
-                for used in &call.uses {
-                    let at = Address { offset: used.offset, ..self.device(queue, used.buffer, step.lane)? };
-                    let shared = call.uses.iter().filter(|other| other.buffer == used.buffer).count() > 1;
-                    // SAFETY: the use is inside its buffer, whose slot is on this device and no smaller.
-                    unsafe { launch.pass(queue, used.parameter, at, used.bytes, shared) }?;
-                }
-                Action::Launch(queue.clone(), Box::new(launch))
-            }
+            (Task::Run(call), Some(queue)) => self.launch(queue, call)?,
         })
+    }
+
+    fn launch(&mut self, queue: &Queue, index: usize) -> Result<Action> {
+        let call = &self.checked.calls[index];
+        let mut launch = Launch::new(queue, call.kernel, call.words)?;
+        for used in &call.uses {
+            let at = Address { offset: used.offset, ..self.device(queue, used.buffer, call.lane)? };
+            let shared = call.uses.iter().filter(|other| other.buffer == used.buffer).count() > 1;
+            // SAFETY: the use is inside its buffer, whose slot is on this device and no smaller.
+            unsafe { launch.pass(queue, used.parameter, at, used.bytes, shared) }?;
+        }
+        let mut temporaries = Vec::new();
+        for (position, needed) in launch.temporaries().enumerate() {
+            let (memory, bytes) = &self.storage.temporaries[call.lane][position];
+            assert!(needed <= *bytes, "the lane's temporaries were sized for each of its calls");
+            temporaries.push(memory.handle);
+        }
+        Ok(Action::Launch { queue: queue.clone(), launch: Box::new(launch), temporaries: temporaries.into() })
     }
 
     /// A call on the CPU. One that packs constants is made here and now, unless an earlier graph has made it.
@@ -174,10 +235,18 @@ impl Builder<'_> {
             Some((result, sources)) if call.is_fixed => (Some(result), sources),
             _ => (None, &call.uses[..]),
         };
+        let mut written_bools = Vec::new();
         for used in uses {
-            words[used.parameter] = word(self.host(used.buffer)?.start.wrapping_add(used.offset));
+            let start = self.host(used.buffer)?.start.wrapping_add(used.offset);
+            words[used.parameter] = word(start);
+            if used.writes && self.checked.buffers[used.buffer].element == Type::BOOL {
+                written_bools.push(HostRange { start, bytes: used.bytes });
+            }
         }
-        let Some(result) = result else { return Ok(Action::Call(call.kernel.call, variant, words.into())) };
+        let Some(result) = result else {
+            let (words, written_bools) = (words.into(), written_bools.into());
+            return Ok(Action::Call { call: call.kernel.call, variant, words, written_bools });
+        };
         let key = [&words[..], &[std::ptr::from_ref(call.kernel).addr() as u64]].concat();
         let packed = self.weights.packed(key, || {
             let memory = HostMemory::zeroed(result.bytes)?;
@@ -198,4 +267,13 @@ impl Builder<'_> {
         self.storage.host.retain(|slot, _| used.contains(slot));
         self.storage.device.retain(|slot, _| used.contains(slot));
     }
+}
+
+/// Scratch may hold anything of this graph's, but not what another program left on the device.
+fn zeroed(queue: &Queue, bytes: usize) -> Result<Owned> {
+    let memory = Owned::memory(queue.driver(), bytes)?;
+    // SAFETY: the memory is of this device and that large, and the call waits.
+    unsafe { queue.driver().zero(queue.handle(), memory.at(0), bytes.max(1)) }?;
+    queue.finish()?;
+    Ok(memory)
 }

@@ -7,7 +7,7 @@ use super::{Program, Runner};
 use crate::bind::{self, Given, Made, Words};
 use crate::describe::{Access, Kernel, Parameter, Shape};
 use crate::error::error;
-use crate::{Device, Element, Number, Processor, Result, Type};
+use crate::{Device, Element, Processor, Result, Type};
 
 /// The lane of the CPU, whose memory is the host's.
 pub(super) const HOST: usize = 0;
@@ -18,6 +18,13 @@ pub(super) struct Checked {
     pub lanes: Vec<Lane>,
     pub buffers: Vec<Buffer>,
     pub calls: Vec<Call>,
+}
+
+impl Checked {
+    /// How errors refer to a call.
+    pub fn label(&self, call: &Call) -> String {
+        label(&call.name, call.kernel.name, &self.lanes[call.lane].name)
+    }
 }
 
 /// Something that does one thing at a time: the CPU, or a queue on a device.
@@ -91,8 +98,7 @@ pub(super) fn check(runner: &Runner, program: &Program) -> Result<Checked> {
     Ok(Checked { lanes: checker.lanes, buffers: checker.buffers, calls })
 }
 
-/// How errors refer to a node.
-pub(super) fn label(node: &str, kernel: &str, device: &str) -> String {
+fn label(node: &str, kernel: &str, device: &str) -> String {
     format!("node `{node}` ({kernel} on {device})")
 }
 
@@ -115,7 +121,12 @@ fn buffer(declaration: &Declaration, types: &BTreeMap<(&str, usize), Type>) -> R
         }
         _ => return Err(error!(Invalid, "it needs a `type` and a `length`")),
     };
-    let (name, role) = (declaration.name.clone(), declaration.role);
+    let role = match declaration.role {
+        // Not every byte that another buffer leaves behind is a `bool`.
+        Role::Scratch if element == Type::BOOL => Role::Temporary,
+        role => role,
+    };
+    let name = declaration.name.clone();
     Ok(Buffer { name, role, element, bytes, packed: None, is_fixed: role == Role::Constant })
 }
 
@@ -238,12 +249,7 @@ impl Checker<'_> {
 
 fn integer(parameter: &Parameter, value: i128) -> Result<Given<'static>> {
     let Shape::Scalar(wanted) = parameter.shape else { return Ok(Given::Scalar(i64::TYPE, 0)) };
-    let bits = 8 * wanted.size;
-    let range = match wanted.number {
-        Some(Number::Unsigned) => 0..1 << bits,
-        Some(Number::Signed) => -(1 << (bits - 1))..1 << (bits - 1),
-        _ => return float(parameter, value as f64),
-    };
+    let Some(range) = wanted.integers() else { return float(parameter, value as f64) };
     if !range.contains(&value) {
         return Err(error!(Invalid, "`{}` is {value}, which does not fit in {}", parameter.name, wanted.name));
     }
@@ -251,11 +257,33 @@ fn integer(parameter: &Parameter, value: i128) -> Result<Given<'static>> {
 }
 
 fn float(parameter: &Parameter, value: f64) -> Result<Given<'static>> {
-    match parameter.shape {
-        Shape::Scalar(f32::TYPE) if value.is_finite() && (value as f32).is_infinite() => {
-            Err(error!(Invalid, "`{}` is {value:e}, which does not fit in f32", parameter.name))
-        }
-        Shape::Scalar(f32::TYPE) => Ok(Given::Scalar(f32::TYPE, (value as f32).to_bits().into())),
-        _ => Ok(Given::Scalar(f64::TYPE, value.to_bits())),
+    let (wanted, word) = match parameter.shape {
+        Shape::Scalar(f32::TYPE) => (f32::TYPE, (value as f32).to_bits().into()),
+        Shape::Scalar(Type::F16) => (Type::F16, nearest_half(Type::F16, 0x7c00, value)),
+        Shape::Scalar(Type::BF16) => (Type::BF16, nearest_half(Type::BF16, 0x7f80, value)),
+        _ => (f64::TYPE, value.to_bits()),
+    };
+    if value.is_finite() && wanted.float(word).is_some_and(f64::is_infinite) {
+        return Err(error!(Invalid, "`{}` is {value:e}, which does not fit in {}", parameter.name, wanted.name));
     }
+    Ok(Given::Scalar(wanted, word))
+}
+
+/// The bits of the 16-bit float that is nearest to `value`, ties to even. Magnitudes grow with the bits.
+fn nearest_half(half: Type, infinity: u64, value: f64) -> u64 {
+    if value.is_nan() {
+        return 0x7fff;
+    }
+    let magnitude = |bits: u64| half.float(bits).expect("it is a float");
+    let mut below = 0;
+    for bit in (0..15).rev() {
+        if below | 1 << bit < infinity && magnitude(below | 1 << bit) <= value.abs() {
+            below |= 1 << bit;
+        }
+    }
+    // The step to infinity counts as large as the one before it.
+    let from = below.min(infinity - 2);
+    let middle = magnitude(below) + (magnitude(from + 1) - magnitude(from)) / 2.0;
+    let rounds_up = value.abs() > middle || (value.abs() == middle && below % 2 == 1);
+    (below + u64::from(rounds_up)) | u64::from(value.is_sign_negative()) << 15
 }

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 use lexopt::ValueExt;
 use serde_json::json;
 
-use super::{Graph, Runner, Span, Tensors, files, some_of};
+use super::tensor_file::{self, Header, Reader};
+use super::{Graph, Runner, Span, files, some_of};
 use crate::Result;
 use crate::error::error;
 
@@ -74,13 +75,19 @@ impl Options {
                 _ => return Err(argument.unexpected()),
             }
         }
-        match () {
-            () if options.help => Ok(options),
-            () if options.list == options.program.is_some() => Err("name one program file, or pass --list".into()),
-            () if !(0.0..f64::INFINITY).contains(&options.tolerance) => Err("--tolerance is a number from 0 up".into()),
-            () if !(1..=1_000_000).contains(&options.repeat) => Err("--repeat is from 1 to 1000000".into()),
-            () => Ok(options),
+        if options.help {
+            return Ok(options);
         }
+        if options.list == options.program.is_some() {
+            return Err("name one program file, or pass --list".into());
+        }
+        if !(0.0..f64::INFINITY).contains(&options.tolerance) {
+            return Err("--tolerance is a number from 0 up".into());
+        }
+        if !(1..=1_000_000).contains(&options.repeat) {
+            return Err("--repeat is from 1 to 1000000".into());
+        }
+        Ok(options)
     }
 
     /// Prints one result. A reader that has gone away changes nothing about the answer.
@@ -142,19 +149,25 @@ impl Runner {
     }
 
     fn execute(&self, mut graph: Graph, options: &Options) -> Result<()> {
-        let read = |path: &PathBuf| Tensors::read_within(path, self.memory_limit);
+        let open = |path: &PathBuf| Reader::open(path, self.memory_limit);
         if let Some(path) = &options.dot {
             files::write(path, graph.dot().as_bytes())?;
         }
         match &options.inputs {
-            Some(path) => graph.set_inputs(&read(path)?).map_err(|error| error.within(path.display()))?,
+            Some(path) => {
+                let (headers, file) = open(path)?;
+                graph.read_inputs(&headers, file).map_err(|error| error.within(path.display()))?;
+            }
             None if graph.inputs.is_empty() => {}
             None => {
                 let inputs = some_of(graph.inputs.keys().map(|name| &**name));
                 return Err(error!(Missing, "the program takes {inputs}; name a safetensors file with --inputs"));
             }
         }
-        let expected = options.expect.as_ref().map(|path| read(path).map(|tensors| (path, tensors))).transpose()?;
+        let expected = match &options.expect {
+            Some(path) => Some((path, open(path)?)),
+            None => None,
+        };
         graph.run()?;
         let nodes = graph.checked.calls.len();
         options.print(format_args!("ran {nodes} nodes"), json!({ "nodes": nodes, "memory": graph.memory }));
@@ -164,24 +177,26 @@ impl Runner {
         if let Some(path) = &options.trace {
             files::write(path, graph.trace()?.to_json().as_bytes())?;
         }
+        // Before the outputs are saved, which may be over the expected ones.
+        let verdict = expected.map_or(Ok(()), |(path, (headers, file))| {
+            compare(&graph, &headers, file, options).map_err(|error| error.within(path.display()))
+        });
         if let Some(path) = &options.outputs {
-            graph.outputs()?.write(path)?;
+            tensor_file::write(path, graph.output_tensors()?)?;
         }
-        expected.map_or(Ok(()), |(path, expected)| {
-            compare(&graph, &expected, options).map_err(|error| error.within(path.display()))
-        })
+        verdict
     }
 }
 
-fn compare(graph: &Graph, expected: &Tensors, options: &Options) -> Result<()> {
-    if expected.names().next().is_none() {
+fn compare(graph: &Graph, expected: &[Header], file: Reader<'_>, options: &Options) -> Result<()> {
+    if expected.is_empty() {
         return Err(error!(Invalid, "there is no tensor to compare with"));
     }
-    let differences = graph.compare(expected, options.tolerance)?;
+    let differences = graph.compare_file(expected, file, options.tolerance)?;
     for output in graph.outputs.keys() {
         let (status, text) = match differences.iter().find(|difference| difference.output == *output) {
             Some(difference) => ("differs", difference.to_string()),
-            None if expected.shape(output).is_ok() => ("matches", format!("`{output}` matches")),
+            None if expected.iter().any(|header| header.name == *output) => ("matches", format!("`{output}` matches")),
             None => ("skipped", format!("`{output}` was not compared: nothing is expected of it")),
         };
         options.print(text, json!({ "output": output, "status": status }));

@@ -8,16 +8,17 @@ mod command;
 mod compare;
 mod dot;
 mod files;
-mod host;
 mod order;
 mod program;
 mod replay;
 mod runner;
 mod schedule;
+mod temporaries;
+mod tensor_file;
 mod tensors;
 mod trace;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Instant;
 
@@ -29,8 +30,10 @@ pub use self::program::{Node, Operand, Program, view};
 use self::replay::Replay;
 pub use self::runner::Runner;
 use self::schedule::{Schedule, Step, Task};
+use self::tensor_file::{Header, Reader};
 pub use self::tensors::Tensors;
 pub use self::trace::{Span, Trace};
+use crate::element::elements;
 use crate::error::error;
 use crate::{Device, Element, Queue, Result, Type};
 
@@ -54,7 +57,12 @@ impl Graph {
         let checked = check::check(runner, program)?;
         let schedule = schedule::schedule(&checked, &order::order(&checked)?);
         let slots = schedule::slots(&checked, &schedule);
-        let memory = slots.bytes.iter().fold(0_u64, |sum, &bytes| sum.saturating_add(bytes as u64));
+        let temporaries = temporaries::sizes(&checked)?;
+        let memory = slots
+            .bytes
+            .iter()
+            .chain(temporaries.iter().flatten())
+            .fold(0_u64, |sum, &bytes| sum.saturating_add(bytes as u64));
         if memory > runner.memory_limit {
             let limit = runner.memory_limit;
             return Err(error!(
@@ -72,14 +80,16 @@ impl Graph {
         let queues = checked.lanes.iter().map(|lane| lane.device.as_ref().map(Device::queue).transpose());
         let queues = queues.collect::<Result<Vec<_>>>()?;
         let mut builder = Builder { checked: &checked, slots: &slots, weights, storage: &mut storage, queues: &queues };
+        builder.allocate_shared(&temporaries, &schedule.each_run)?;
         take_once(&mut builder, &schedule)?;
-        let lanes = lanes(&mut builder, &schedule.each_run)?;
+        let mut lanes = lanes(&mut builder, &schedule.each_run)?;
         let mut ports = |role| -> Result<Ports> {
             let buffers = checked.buffers.iter().enumerate().filter(|(_, buffer)| buffer.role == role);
             buffers.map(|(id, buffer)| Ok((buffer.name.clone(), (buffer.element, builder.host(id)?)))).collect()
         };
         let (inputs, outputs) = (ports(Role::Input)?, ports(Role::Output)?);
         queues.iter().flatten().try_for_each(Queue::finish)?;
+        lanes.iter_mut().try_for_each(replay::Lane::record)?;
         // SAFETY: the lanes were built from this schedule and this storage.
         let replay = unsafe { Replay::new(lanes, storage) }?;
         Ok(Self { checked, replay, inputs, outputs, memory, has_outputs: false })
@@ -88,8 +98,9 @@ impl Graph {
     /// An input's elements, to fill in. They start as zeros, and stay from one run to the next.
     pub fn input<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
         let range = typed_port::<T>(&self.inputs, "input", name)?;
-        // SAFETY: the memory is alive and this input's alone, and the borrow keeps a run from starting.
-        Ok(bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(range.start, range.bytes) }))
+        // SAFETY: the memory is alive, aligned and this input's alone. It holds only values of its type, and the borrow
+        // keeps a run from starting.
+        Ok(unsafe { std::slice::from_raw_parts_mut(range.start.cast(), range.bytes / size_of::<T>()) })
     }
 
     /// Fills every input from the tensor of its name. On an error, none has changed.
@@ -101,6 +112,21 @@ impl Graph {
             unsafe { range.start.copy_from_nonoverlapping(source.as_ptr(), range.bytes) };
         }
         Ok(())
+    }
+
+    /// Like [`set_inputs`](Self::set_inputs), straight from a file.
+    fn read_inputs(&mut self, headers: &[Header], mut file: Reader<'_>) -> Result<()> {
+        for header in headers {
+            let (element, range) = port(&self.inputs, "input", &header.name)?;
+            header.check(element, range.bytes)?;
+            // SAFETY: as in `input`; the reader leaves only values of the type.
+            file.read(header, unsafe { std::slice::from_raw_parts_mut(range.start, range.bytes) })?;
+        }
+        let names: BTreeSet<&str> = headers.iter().map(|header| &*header.name).collect();
+        match self.inputs.keys().find(|input| !names.contains(input.as_str())) {
+            Some(missing) => Err(tensors::no_tensor(missing, names.into_iter())),
+            None => Ok(()),
+        }
     }
 
     /// Runs every node, and returns when the outputs are on the host. It allocates nothing.
@@ -125,14 +151,24 @@ impl Graph {
 
     /// An output's elements, from the last run, which must have succeeded.
     pub fn output<T: Element>(&self, name: &str) -> Result<&[T]> {
-        Ok(bytemuck::cast_slice(self.output_bytes(typed_port::<T>(&self.outputs, "output", name)?)?))
+        let bytes = self.output_bytes(typed_port::<T>(&self.outputs, "output", name)?)?;
+        // SAFETY: host memory is aligned for any element, and each step that writes it leaves it valid.
+        Ok(unsafe { elements(bytes) })
     }
 
     /// A copy of every output.
     pub fn outputs(&self) -> Result<Tensors> {
         let mut tensors = Tensors::new();
+        for (header, bytes) in self.output_tensors()? {
+            tensors.insert_bytes(header, bytes)?;
+        }
+        Ok(tensors)
+    }
+
+    fn output_tensors(&self) -> Result<Vec<(Header, &[u8])>> {
+        let mut tensors = Vec::new();
         for (name, &(element, range)) in &self.outputs {
-            tensors.insert_bytes(name.clone(), element, self.output_bytes(range)?)?;
+            tensors.push((Header::flat(name.clone(), element, range.bytes), self.output_bytes(range)?));
         }
         Ok(tensors)
     }
@@ -145,7 +181,7 @@ impl Graph {
         Ok(unsafe { std::slice::from_raw_parts(range.start, range.bytes) })
     }
 
-    /// The bytes that it needed when it was finalised, on all devices together and with its constants.
+    /// The bytes that it needed when it was finalised, on all devices together, with its constants and its scratch.
     pub fn memory(&self) -> u64 {
         self.memory
     }
@@ -191,6 +227,7 @@ fn lanes(builder: &mut Builder<'_>, steps: &[Step]) -> Result<Vec<replay::Lane>>
             number: index + 1,
             waits: waits[index].iter().map(|&earlier| (steps[earlier].lane, earlier + 1)).collect(),
             is_awaited: is_awaited[index],
+            recording: None,
             label,
             span,
         });
@@ -211,7 +248,7 @@ fn describe(checked: &Checked, step: Step) -> (String, Span) {
         Task::Download(id) => on_buffer("download", id),
         Task::Check(id) | Task::Run(id) => {
             let call = &checked.calls[id];
-            let label = check::label(&call.name, call.kernel.name, &checked.lanes[call.lane].name);
+            let label = checked.label(call);
             match step.task {
                 Task::Run(_) => (label, call.name.clone(), Some(call.kernel.name)),
                 _ => (label, format!("check {}", call.name), None),

@@ -82,7 +82,7 @@ fn cpu() -> String {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Operand {
-    /// A number for an integer or a float parameter.
+    /// A number for an integer or a float parameter, or 0 or 1 for a `bool`.
     Integer(i128),
     /// A number for a float parameter.
     Float(f64),
@@ -155,12 +155,9 @@ impl Program {
 
     /// Adds a call of `kernel` on the CPU, after all earlier nodes.
     pub fn node(&mut self, name: impl Into<String>, kernel: impl Into<String>) -> &mut Node {
-        self.nodes.push_mut(Node {
-            name: name.into(),
-            kernel: kernel.into(),
-            device: cpu(),
-            arguments: BTreeMap::new(),
-        })
+        let index = self.nodes.len();
+        self.nodes.push(Node { name: name.into(), kernel: kernel.into(), device: cpu(), arguments: BTreeMap::new() });
+        &mut self.nodes[index]
     }
 
     /// Names the safetensors file that holds the constants, relative to the program file's folder.
@@ -243,7 +240,7 @@ macro_rules! operand_from {
 }
 
 operand_from! {
-    u8, u16, u32, u64, i8, i16, i32, i64 => |value| Self::Integer(value.into());
+    bool, u8, u16, u32, u64, i8, i16, i32, i64 => |value| Self::Integer(value.into());
     usize, isize => |value| Self::Integer(value as i128);
     f32 => |value| Self::Float(value.into());
     f64 => |value| Self::Float(value);

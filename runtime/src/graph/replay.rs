@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::action::{Action, Storage};
 use super::trace::Span;
-use crate::driver::lock;
+use crate::driver::{Object, Owned, lock};
 use crate::error::error;
 use crate::{Error, Queue, Result};
 
@@ -21,6 +21,8 @@ pub(super) struct Step {
     pub waits: Vec<(usize, usize)>,
     /// Whether another lane waits for it.
     pub is_awaited: bool,
+    /// This step and those after it, so many in all, as one command of the driver's.
+    pub recording: Option<(Owned, usize)>,
     /// For errors.
     pub label: String,
     /// For traces.
@@ -33,6 +35,26 @@ pub(super) struct Lane {
 }
 
 impl Lane {
+    /// Has the driver record each run of steps that stay on the device and meet no other lane in between.
+    pub fn record(&mut self) -> Result<()> {
+        let Some(queue) = &self.queue else { return Ok(()) };
+        let continues = |before: &Step, after: &Step| {
+            let stay = before.action.stays_on_device() && after.action.stays_on_device();
+            stay && !before.is_awaited && after.waits.is_empty()
+        };
+        for run in self.steps.chunk_by_mut(continues).filter(|run| run.len() > 1) {
+            // SAFETY: nothing runs while the driver records.
+            let take = |step: &Step| unsafe { step.action.take() }.map_err(|error| error.within(&step.label));
+            // SAFETY: only this lane has the queue.
+            let recorded = unsafe { queue.driver().capture(queue.handle(), &|| run.iter().try_for_each(take)) }?;
+            if let Some(handle) = recorded {
+                // SAFETY: the recording is new.
+                run[0].recording = Some((unsafe { Owned::new(queue.driver(), Object::Recording, handle) }, run.len()));
+            }
+        }
+        Ok(())
+    }
+
     fn finish(&self) -> Result<()> {
         self.queue.as_ref().map_or(Ok(()), Queue::finish)
     }
@@ -138,15 +160,16 @@ impl Shared {
         // The steps that were enqueued since the queue was last idle; a device reports their failures only later.
         let mut pending = 0..0;
         let mut outcome = Ok(());
-        for step in &lane.steps {
-            match self.take(index, step, began) {
-                Ok(false) => break,
-                Ok(true) => pending.end += 1,
+        while let Some(first) = lane.steps.get(pending.end) {
+            match self.take(lane, first, began) {
+                Ok(0) => break,
+                Ok(taken) => pending.end += taken,
                 Err(error) => {
-                    outcome = Err(error.within(&step.label));
+                    outcome = Err(error.within(&first.label));
                     break;
                 }
             }
+            let step = &lane.steps[pending.end - 1];
             if step.is_awaited || began.is_some() {
                 outcome = self.settle(lane, &mut pending);
                 if outcome.is_err() {
@@ -170,16 +193,20 @@ impl Shared {
         })
     }
 
-    /// Takes a step once those before it are done; `false` if another lane has failed.
+    /// Takes a step, or its recording, once those before it are done. Returns how many steps that was: none if another
+    /// lane has failed.
     #[inline]
-    fn take(&self, lane: usize, step: &Step, began: Option<Instant>) -> Result<bool> {
-        let lane = &self.lanes[lane];
+    fn take(&self, lane: &Lane, step: &Step, began: Option<Instant>) -> Result<usize> {
         if !step.waits.is_empty() {
             lane.queue.as_ref().map_or(Ok(()), Queue::flush)?;
             let are_done = |state: &State| step.waits.iter().all(|&(lane, number)| state.done[lane] >= number);
             if self.until(|state| state.failure.is_some() || are_done(state)).failure.is_some() {
-                return Ok(false);
+                return Ok(0);
             }
+        }
+        if let (Some((recording, steps)), Some(queue), None) = (&step.recording, &lane.queue, began) {
+            // SAFETY: as below, for each of its steps; only the first has others to wait for.
+            return unsafe { queue.driver().replay(queue.handle(), recording.handle) }.map(|()| *steps);
         }
         let start = began.map(|began| began.elapsed());
         // SAFETY: the storage lives as long as the lanes, and no run ends before its queues are idle. This lane's earlier
@@ -190,6 +217,6 @@ impl Shared {
             let duration = began.elapsed() - start;
             lock(&self.state).spans.push(Span { start, duration, ..step.span.clone() });
         }
-        Ok(true)
+        Ok(1)
     }
 }

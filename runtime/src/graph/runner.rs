@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::program::Role;
+use super::tensor_file::Reader;
+use super::tensors::no_tensor;
 use super::{DEFAULT_MEMORY_LIMIT, Graph, Program, Tensors};
 use crate::error::error;
 use crate::{Backend, Device, Kernel, Result, Table};
@@ -72,10 +75,23 @@ impl Runner {
             Some(weights) if weights.exists() && !weights.is_file() => {
                 return Err(error!(Invalid, "{}: its weights, {}, are not a file", path.display(), weights.display()));
             }
-            Some(weights) => Tensors::read_within(&weights, self.memory_limit)?,
+            Some(weights) => self.constants(&program, &weights)?,
             None => Tensors::new(),
         };
         self.finalise(&program, &weights).map_err(|error| error.within(path.display()))
+    }
+
+    /// Only the tensors that `program` declares, since only those count towards its limit.
+    fn constants(&self, program: &Program, path: &Path) -> Result<Tensors> {
+        let (headers, reader) = Reader::open(path, self.memory_limit)?;
+        let present: BTreeSet<&str> = headers.iter().map(|header| &*header.name).collect();
+        let constants = program.buffers.iter().filter(|buffer| buffer.role == Role::Constant);
+        let wanted: BTreeSet<&str> = constants.map(|buffer| &*buffer.name).collect();
+        let tensors = match wanted.difference(&present).next() {
+            Some(missing) => Err(no_tensor(missing, present.iter().copied())),
+            None => Tensors::read_some(headers, reader, |name| wanted.contains(name)),
+        };
+        tensors.map_err(|error| error.within(path.display()))
     }
 
     /// Checks `program`, builds its device code, plans its copies and memory, and packs its constants.

@@ -5,14 +5,12 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
-
-use super::host::HostMemory;
-use super::{DEFAULT_MEMORY_LIMIT, files};
+use super::DEFAULT_MEMORY_LIMIT;
+use super::tensor_file::{self, Header, Reader};
 use crate::driver::lock;
-use crate::error::error;
-use crate::{Element, Number, Result, Type};
+use crate::element::{Element, Type, elements};
+use crate::error::{Error, Result, error};
+use crate::host::HostMemory;
 
 /// Named arrays: a program's weights, inputs or outputs.
 ///
@@ -26,8 +24,7 @@ pub struct Tensors {
 
 /// Never written once made.
 struct Tensor {
-    dtype: Dtype,
-    shape: Vec<usize>,
+    header: Header,
     memory: Arc<HostMemory>,
 }
 
@@ -46,64 +43,72 @@ impl Tensors {
 
     /// Reads a safetensors file of up to 16 GiB.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read_within(path.as_ref(), DEFAULT_MEMORY_LIMIT)
-    }
-
-    pub(super) fn read_within(path: &Path, limit: u64) -> Result<Self> {
-        Self::from_bytes(&files::read(path, limit)?).map_err(|error| error.within(path.display()))
+        let path = path.as_ref();
+        let (headers, reader) = Reader::open(path, DEFAULT_MEMORY_LIMIT)?;
+        Self::read_some(headers, reader, |_| true).map_err(|error| error.within(path.display()))
     }
 
     /// Parses the contents of a safetensors file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let refuse = |cause| error!(Invalid, "this is truncated or is no safetensors file: {cause}");
-        if claimed_data(bytes).is_some_and(|claimed| claimed > bytes.len()) {
-            return Err(refuse(SafeTensorError::MetadataIncompleteBuffer));
-        }
-        let file = SafeTensors::deserialize(bytes).map_err(refuse)?;
+        let (headers, reader) = Reader::new(bytes, Some(bytes.len() as u64))?;
+        Self::read_some(headers, reader, |_| true)
+    }
+
+    pub(super) fn read_some(
+        headers: Vec<Header>,
+        mut reader: Reader<'_>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
         let mut tensors = Self::new();
-        for (name, view) in file.iter() {
-            tensors.add(name.to_owned(), view.dtype(), view.shape().to_vec(), view.data())?;
+        for header in headers {
+            if is_wanted(&header.name) {
+                let mut memory = HostMemory::zeroed(header.bytes)?;
+                reader.read(&header, memory.bytes_mut())?;
+                tensors.add(header, memory);
+            } else {
+                reader.skip(&header)?;
+            }
         }
         Ok(tensors)
     }
 
     /// Writes a safetensors file.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let views = self.tensors.iter().map(|(name, tensor)| {
-            TensorView::new(tensor.dtype, tensor.shape.clone(), tensor.bytes()).map(|view| (name, view))
-        });
-        let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
-        files::write(path.as_ref(), &bytes.map_err(|cause| error!(Invalid, "the tensors cannot be saved: {cause}"))?)
+        let tensors = self.tensors.values().map(|tensor| (tensor.header.clone(), tensor.bytes()));
+        tensor_file::write(path.as_ref(), tensors.collect())
     }
 
     /// Stores a copy of `elements`, in place of any tensor of that name. Structs are stored as their bytes.
     pub fn insert<T: Element>(&mut self, name: impl Into<String>, elements: &[T]) -> Result<&mut Self> {
-        self.insert_bytes(name.into(), T::TYPE, bytemuck::cast_slice(elements))
+        self.insert_bytes(Header::flat(name.into(), T::TYPE, size_of_val(elements)), bytemuck::cast_slice(elements))
     }
 
-    pub(super) fn insert_bytes(&mut self, name: String, element: Type, bytes: &[u8]) -> Result<&mut Self> {
-        let dtype = dtype(element);
-        self.add(name, dtype, vec![bytes.len() / (dtype.bitsize() / 8)], bytes)?;
+    /// `bytes` are values of the header's type.
+    pub(super) fn insert_bytes(&mut self, header: Header, bytes: &[u8]) -> Result<&mut Self> {
+        let mut memory = HostMemory::zeroed(header.bytes)?;
+        memory.bytes_mut().copy_from_slice(bytes);
+        self.add(header, memory);
         Ok(self)
     }
 
-    fn add(&mut self, name: String, dtype: Dtype, shape: Vec<usize>, bytes: &[u8]) -> Result<()> {
-        let tensor = Tensor { dtype, shape, memory: Arc::new(HostMemory::copy_of(bytes)?) };
-        if self.tensors.insert(name, tensor).is_some() {
+    fn add(&mut self, header: Header, memory: HostMemory) {
+        if self.tensors.insert(header.name.clone(), Tensor { header, memory: Arc::new(memory) }).is_some() {
             // The old tensor's address may be given to another.
             lock(&self.packed).clear();
         }
-        Ok(())
     }
 
     /// The elements of a tensor.
     pub fn get<T: Element>(&self, name: &str) -> Result<&[T]> {
-        Ok(bytemuck::cast_slice(self.typed(name, T::TYPE)?.bytes()))
+        let tensor = self.tensor(name)?;
+        tensor.header.check_type(T::TYPE)?;
+        // SAFETY: host memory is aligned for any element, and a tensor is made valid for its type when it is stored.
+        Ok(unsafe { elements(tensor.bytes()) })
     }
 
     /// The shape of a tensor. One that was inserted has one dimension.
     pub fn shape(&self, name: &str) -> Result<&[usize]> {
-        Ok(&self.tensor(name)?.shape)
+        Ok(&self.tensor(name)?.header.shape)
     }
 
     /// The tensors' names, sorted.
@@ -112,34 +117,14 @@ impl Tensors {
     }
 
     fn tensor(&self, name: &str) -> Result<&Tensor> {
-        let missing = || error!(Missing, "there is no tensor `{name}`; there are: {}", super::some_of(self.names()));
-        self.tensors.get(name).ok_or_else(missing)
-    }
-
-    fn typed(&self, name: &str, element: Type) -> Result<&Tensor> {
-        let (tensor, wanted) = (self.tensor(name)?, dtype(element));
-        // Kernels take 16-bit floats as `u16`.
-        let is_half = wanted == Dtype::U16 && matches!(tensor.dtype, Dtype::F16 | Dtype::BF16);
-        if tensor.dtype != wanted && !is_half {
-            return Err(error!(
-                Invalid,
-                "the tensor `{name}` is {}, but {} needs {wanted}", tensor.dtype, element.name
-            ));
-        }
-        if !tensor.bytes().len().is_multiple_of(element.size) {
-            return Err(error!(Invalid, "the tensor `{name}` is not a whole number of {} elements", element.name));
-        }
-        Ok(tensor)
+        self.tensors.get(name).ok_or_else(|| no_tensor(name, self.names()))
     }
 
     /// The bytes of a tensor that has to match a buffer.
     pub(super) fn matching(&self, name: &str, element: Type, bytes: usize) -> Result<&[u8]> {
-        let found = self.typed(name, element)?.bytes();
-        if found.len() != bytes {
-            let (found, wanted) = (found.len() / element.size, bytes / element.size);
-            return Err(error!(Invalid, "the tensor `{name}` has {found} elements, but the program declares {wanted}"));
-        }
-        Ok(found)
+        let tensor = self.tensor(name)?;
+        tensor.header.check(element, bytes)?;
+        Ok(tensor.bytes())
     }
 
     /// The memory of such a tensor, which must never be written.
@@ -160,24 +145,11 @@ impl Tensors {
 
 impl fmt::Debug for Tensors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.tensors.iter().map(|(name, tensor)| (name, (tensor.dtype, &tensor.shape)))).finish()
+        let headers = self.tensors.values().map(|tensor| &tensor.header);
+        f.debug_map().entries(headers.map(|header| (&header.name, (header.dtype, &header.shape)))).finish()
     }
 }
 
-/// The size of the data according to a file's header. `safetensors` adds to it without checking for overflow.
-fn claimed_data(file: &[u8]) -> Option<usize> {
-    let (length, rest) = file.split_first_chunk()?;
-    let header = rest.get(..usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
-    serde_json::from_slice::<Metadata>(header).ok().map(|metadata| metadata.data_len())
-}
-
-fn dtype(element: Type) -> Dtype {
-    use Dtype::*;
-    let by_size = |dtypes: [Dtype; 4]| dtypes[element.size.ilog2() as usize];
-    match element.number {
-        Some(Number::Unsigned) => by_size([U8, U16, U32, U64]),
-        Some(Number::Signed) => by_size([I8, I16, I32, I64]),
-        Some(Number::Float) => by_size([F8_E4M3, F16, F32, F64]),
-        None => U8,
-    }
+pub(super) fn no_tensor<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Error {
+    error!(Missing, "there is no tensor `{name}`; there are: {}", super::some_of(names))
 }

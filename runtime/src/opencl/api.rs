@@ -6,9 +6,11 @@ use std::sync::OnceLock;
 
 use opencl_sys::*;
 
-use super::LIBRARY;
 use crate::error::error;
 use crate::{Error, ErrorKind};
+
+/// The library that is loaded: the path of the one that the build found, or a plain name for the system's own.
+pub const LIBRARY: &str = env!("KERNWRIGHT_OPENCL_LIBRARY");
 
 /// Any OpenCL object.
 pub(super) type Raw = *mut c_void;
@@ -33,6 +35,8 @@ crate::loader::api! {
     clEnqueueReadBuffer(Raw, Raw, cl_bool, usize, usize, *mut u8, cl_uint, *const Raw, *mut Raw) -> cl_int;
     clEnqueueCopyBuffer(Raw, Raw, Raw, usize, usize, usize, cl_uint, *const Raw, *mut Raw) -> cl_int;
     clEnqueueFillBuffer(Raw, Raw, *const u8, usize, usize, usize, cl_uint, *const Raw, *mut Raw) -> cl_int;
+    clEnqueueMapBuffer(Raw, Raw, cl_bool, cl_map_flags, usize, usize, cl_uint, *const Raw, *mut Raw, *mut cl_int) -> Raw;
+    clEnqueueUnmapMemObject(Raw, Raw, Raw, cl_uint, *const Raw, *mut Raw) -> cl_int;
     clEnqueueMarkerWithWaitList(Raw, cl_uint, *const Raw, *mut Raw) -> cl_int;
     clWaitForEvents(cl_uint, *const Raw) -> cl_int;
     clGetEventInfo(Raw, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
@@ -44,6 +48,7 @@ crate::loader::api! {
     clCreateKernel(Raw, *const c_char, *mut cl_int) -> Raw;
     clGetKernelInfo(Raw, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
     clGetKernelArgInfo(Raw, cl_uint, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
+    clGetKernelWorkGroupInfo(Raw, Raw, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
     clSetKernelArg(Raw, cl_uint, usize, *const c_void) -> cl_int;
     clEnqueueNDRangeKernel(Raw, Raw, cl_uint, *const usize, *const usize, *const usize, cl_uint, *const Raw, *mut Raw)
         -> cl_int;
@@ -84,7 +89,7 @@ macro_rules! query {
         $crate::opencl::api::query_text(|size, to, needed| call!($api, $name($($argument,)* size, to, needed)))
     };
     ($api:expr, $name:ident($($argument:expr),*) as $value:ty) => {{
-        let mut value: $value = 0;
+        let mut value = <$value>::default();
         call!($api, $name($($argument,)* size_of::<$value>(), (&raw mut value).cast(), std::ptr::null_mut()))
             .map(|()| value)
     }};

@@ -1,23 +1,28 @@
 //! The driver for one OpenCL context.
 
+use std::any::Any;
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use opencl_sys::*;
 
 use super::api::{Api, Raw, call, check, create, is, query};
-use super::program::Loaded;
-use crate::Result;
-use crate::describe::{DeviceCode, Kernel, Shape};
-use crate::driver::{Address, Driver, Handle, Object, lock};
+use super::program::{Builder, Loaded};
+use super::spares::Spares;
+use crate::describe::{Case, DeviceKind, Kernel, Step};
+use crate::driver::{Address, Driver, Entry, Geometry, Handle, Object, Properties, lock};
+use crate::error::Result;
 use crate::loader::{handle, raw};
+
+/// Spare buffers take at most this much, and at most a sixteenth of the device's memory.
+const MOST_SPARE_BYTES: u64 = 1 << 30;
 
 pub(super) struct Context {
     pub api: &'static Api,
     pub context: Handle,
     pub device: Handle,
-    /// A sub-buffer starts at a multiple of this many bytes.
-    alignment: usize,
+    properties: Properties,
+    spares: Mutex<Spares>,
     /// The lock also covers a kernel's arguments, from setting them until the launch is enqueued.
     loaded: Mutex<Loaded>,
 }
@@ -25,14 +30,35 @@ pub(super) struct Context {
 impl Context {
     /// # Safety
     ///
-    /// The caller hands over one reference to `context`, and `device` is in it.
-    pub unsafe fn new(api: &'static Api, context: Raw, device: Raw) -> Result<Self> {
-        let mut made =
-            Self { api, context: handle(context), device: handle(device), alignment: 1, loaded: Mutex::default() };
-        // SAFETY: the caller vouches for the device.
-        let bits = unsafe { query!(api, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) as cl_uint) }?;
-        made.alignment = (bits as usize / 8).max(1);
-        Ok(made)
+    /// `context` is alive, and `device` is in it.
+    pub unsafe fn retain(api: &'static Api, context: Raw, device: Raw) -> Result<Self> {
+        // SAFETY: the caller vouches for both, and each answer has the type asked for.
+        unsafe {
+            let is_cpu = query!(api, clGetDeviceInfo(device, CL_DEVICE_TYPE) as cl_device_type)?
+                & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)
+                == CL_DEVICE_TYPE_CPU;
+            // A device may have more than three axes.
+            let [x, y, z, ..] = query!(api, clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES) as [usize; 16])?;
+            let alignment_bits = query!(api, clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) as cl_uint)?;
+            let properties = Properties {
+                kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
+                compute_units: query!(api, clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS) as cl_uint)? as usize,
+                group_items: [x, y, z],
+                groups: [usize::MAX; 3],
+                view_alignment: (alignment_bits as usize / 8).max(1),
+            };
+            let memory = query!(api, clGetDeviceInfo(device, CL_DEVICE_GLOBAL_MEM_SIZE) as cl_ulong)?;
+            let spares = Mutex::new(Spares::new((memory / 16).min(MOST_SPARE_BYTES) as usize));
+            call!(api, clRetainContext(context))?;
+            let (context, device) = (handle(context), handle(device));
+            Ok(Self { api, context, device, properties, spares, loaded: Mutex::default() })
+        }
+    }
+
+    /// The driver frees the buffer after the commands that use it.
+    fn release_spare(&self, memory: Handle) {
+        // SAFETY: the list of spares owned it.
+        unsafe { self.release(Object::Memory, memory) }
     }
 }
 
@@ -45,6 +71,14 @@ impl Drop for Context {
 }
 
 impl Driver for Context {
+    fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync> {
+        self
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Handle> {
         // SAFETY: the context is alive, and no host memory is passed.
         unsafe { create!(self.api, clCreateBuffer(raw(self.context), CL_MEM_READ_WRITE, bytes, null_mut())) }
@@ -52,7 +86,7 @@ impl Driver for Context {
     }
 
     unsafe fn view(&self, at: Address, bytes: usize) -> Result<Option<Handle>> {
-        if !at.offset.is_multiple_of(self.alignment) {
+        if at.offset % self.properties.view_alignment != 0 {
             return Ok(None);
         }
         let region = cl_buffer_region { origin: at.offset, size: bytes };
@@ -68,15 +102,57 @@ impl Driver for Context {
     unsafe fn release(&self, object: Object, handle: Handle) {
         let release = match object {
             Object::Memory | Object::View => self.api.clReleaseMemObject,
-            Object::Queue => self.api.clReleaseCommandQueue,
+            Object::Queue => {
+                lock(&self.spares).clear(Some(handle), |memory| self.release_spare(memory));
+                self.api.clReleaseCommandQueue
+            }
+            Object::Recording => unreachable!("this driver records nothing"),
             Object::Event => self.api.clReleaseEvent,
         };
         // SAFETY: the trait's contract.
         unsafe { release(raw(handle)) };
     }
 
-    fn defers_release(&self) -> bool {
-        true
+    unsafe fn allocate_on(&self, queue: Handle, bytes: usize) -> Result<Handle> {
+        if let Some(memory) = lock(&self.spares).take(queue, bytes) {
+            return Ok(memory);
+        }
+        self.allocate(bytes).or_else(|_| {
+            self.trim()?;
+            self.allocate(bytes)
+        })
+    }
+
+    unsafe fn free_on(&self, queue: Handle, memory: Handle, bytes: usize) {
+        lock(&self.spares).put(queue, memory, bytes, |memory| self.release_spare(memory));
+    }
+
+    fn trim(&self) -> Result<()> {
+        lock(&self.spares).clear(None, |memory| self.release_spare(memory));
+        Ok(())
+    }
+
+    unsafe fn pin(&self, queue: Handle, bytes: usize) -> Result<(Handle, *mut u8)> {
+        let (flags, access) = (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
+        // SAFETY: the trait's contract. The buffer is new, and the call waits for the mapping.
+        unsafe {
+            let memory = create!(self.api, clCreateBuffer(raw(self.context), flags, bytes, null_mut()))?;
+            let start = create!(
+                self.api,
+                clEnqueueMapBuffer(raw(queue), memory, CL_TRUE, access, 0, bytes, 0, null(), null_mut())
+            )
+            .inspect_err(|_| self.release(Object::Memory, handle(memory)))?;
+            Ok((handle(memory), start.cast()))
+        }
+    }
+
+    unsafe fn unpin(&self, queue: Handle, memory: Handle, start: *mut u8) {
+        // SAFETY: the trait's contract. The driver frees the buffer after the command.
+        unsafe {
+            (self.api.clEnqueueUnmapMemObject)(raw(queue), raw(memory), start.cast(), 0, null(), null_mut());
+            (self.api.clFlush)(raw(queue));
+            self.release(Object::Memory, memory);
+        }
     }
 
     fn queue(&self) -> Result<Handle> {
@@ -162,42 +238,34 @@ impl Driver for Context {
         Ok(status == CL_COMPLETE)
     }
 
-    fn load(&self, kernel: &'static Kernel, code: &'static DeviceCode) -> Result<()> {
-        lock(&self.loaded).entry(self, kernel, code).map(drop)
+    fn load(&self, kernel: &'static Kernel, case: &'static Case, step: &'static Step) -> Result<Entry> {
+        let builder = Builder { api: self.api, context: raw(self.context), device: raw(self.device) };
+        lock(&self.loaded).entry(&builder, kernel, case, step)
     }
 
-    unsafe fn launch(
-        &self,
-        queue: Handle,
-        kernel: &'static Kernel,
-        code: &'static DeviceCode,
-        words: &[u64],
-        global: &[usize],
-    ) -> Result<()> {
-        let mut loaded = lock(&self.loaded);
-        let entry = loaded.entry(self, kernel, code)?;
-        for (index, (parameter, &word)) in kernel.parameters.iter().zip(words).enumerate() {
-            let size = match parameter.shape {
-                // A number that the kernel already holds need not be set again. A handle must be: its address may
-                // have been reused.
-                Shape::Scalar(_) if entry.numbers[index] == Some(word) => continue,
-                Shape::Scalar(number) if matches!(number.name, "usize" | "isize") => size_of::<u64>(),
-                Shape::Scalar(number) => number.size,
-                _ => size_of::<Raw>(),
-            };
+    unsafe fn launch(&self, queue: Handle, entry: &Entry, words: &[u64], geometry: &Geometry) -> Result<()> {
+        let (mut loaded, kernel) = (lock(&self.loaded), raw(entry.handle));
+        for (index, (argument, &word)) in loaded.arguments(entry).iter_mut().zip(words).enumerate() {
+            // A number that the kernel already holds need not be set again. A handle must be: its address may have
+            // been reused.
+            if argument.is_number && argument.holds == Some(word) {
+                continue;
+            }
             // SAFETY: the entry was checked against these parameters, and a word starts with its value's bytes.
-            unsafe {
-                call!(self.api, clSetKernelArg(raw(entry.kernel), index as u32, size, (&raw const word).cast()))
-            }?;
-            entry.numbers[index] = Some(word);
+            unsafe { call!(self.api, clSetKernelArg(kernel, index as u32, argument.size, (&raw const word).cast())) }?;
+            argument.holds = Some(word);
         }
-        let (queue, entry, axes) = (raw(queue), raw(entry.kernel), global.len() as cl_uint);
-        let local = if code.local.is_empty() { null() } else { code.local.as_ptr() };
-        // SAFETY: the trait's contract. `local` has as many axes as `global`.
+        if let Some(bytes) = geometry.shared {
+            // SAFETY: the entry was checked to end with a `__local` pointer, which takes only a size.
+            unsafe { call!(self.api, clSetKernelArg(kernel, words.len() as u32, bytes, null())) }?;
+        }
+        let (axes, global) = (geometry.axes as cl_uint, geometry.global.as_ptr());
+        let local = geometry.local.as_ref().map_or(null(), |local| local.as_ptr());
+        // SAFETY: the trait's contract.
         unsafe {
             call!(
                 self.api,
-                clEnqueueNDRangeKernel(queue, entry, axes, null(), global.as_ptr(), local, 0, null(), null_mut())
+                clEnqueueNDRangeKernel(raw(queue), kernel, axes, null(), global, local, 0, null(), null_mut())
             )
         }
     }

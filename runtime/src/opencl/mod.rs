@@ -3,6 +3,8 @@
 mod api;
 mod context;
 mod program;
+mod signature;
+mod spares;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -10,16 +12,14 @@ use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 
+pub use self::api::LIBRARY;
 use self::api::{Api, Raw, api, call, create, is, query};
 use self::context::Context;
-use crate::buffer::Memory;
 use crate::driver::{Driver, Handle, Object, Owned};
 use crate::error::error;
 use crate::loader::{handle, raw};
+use crate::memory::Memory;
 use crate::{Backend, Buffer, Device, Element, Processor, Queue, Result};
-
-/// The library that is loaded: the path of the one that the build found, or a plain name for the system's own.
-pub const LIBRARY: &str = env!("KERNWRIGHT_OPENCL_LIBRARY");
 
 /// This backend, for a runner.
 pub const BACKEND: Backend = Backend { processor: Processor::OpenCl, devices };
@@ -55,7 +55,9 @@ fn list() -> Result<Vec<Device>> {
                 unsafe {
                     let context =
                         create!(api, clCreateContext(properties.as_ptr(), 1, &raw(id), null_mut(), null_mut()))?;
-                    Ok(Arc::new(Context::new(api, context, raw(id))?))
+                    let retained = Context::retain(api, context, raw(id));
+                    (api.clReleaseContext)(context);
+                    Ok(Arc::new(retained?))
                 }
             }));
         }
@@ -86,11 +88,10 @@ fn objects(ask: impl Fn(cl_uint, *mut Raw, *mut cl_uint) -> Result<()>) -> Resul
 /// `context` is a live `cl_context`, and `device` is one of its `cl_device_id`s.
 pub unsafe fn device_from_raw(context: *mut c_void, device: *mut c_void) -> Result<Device> {
     let api: &'static Api = api()?;
-    // SAFETY: the caller vouches for both, and the reference that `Context` takes over is the one retained here.
+    // SAFETY: the caller vouches for both.
     let (name, context) = unsafe {
         let name = query!(api, clGetDeviceInfo(device, CL_DEVICE_NAME) as String)?;
-        call!(api, clRetainContext(context))?;
-        (name, Context::new(api, context, device)?)
+        (name, Context::retain(api, context, device)?)
     };
     let context: Arc<dyn Driver> = Arc::new(context);
     Ok(Device::new(Processor::OpenCl, None, name, move || Ok(Arc::clone(&context))))
@@ -123,7 +124,7 @@ pub unsafe fn buffer_from_raw<T: Element>(device: &Device, memory: *mut c_void) 
         let driver = device.driver()?;
         call!(api, clRetainMemObject(memory))?;
         let owner = Owned::new(&driver, Object::Memory, handle(memory));
-        Ok(Buffer::new(Memory::new(device, owner.handle, owner), bytes / size_of::<T>()))
+        Ok(Buffer::new(Memory::foreign(device, owner.handle, owner), bytes / size_of::<T>()))
     }
 }
 
@@ -135,11 +136,15 @@ pub fn device_from_opencl3(context: &opencl3::context::Context) -> Result<Device
     unsafe { device_from_raw(context.get(), *device) }
 }
 
-/// Takes over an `opencl3` buffer of the device's context. Finish your own commands on it first.
+/// Makes a buffer of what an `opencl3` buffer of the device's context holds now.
+///
+/// The elements are copied, since a pending command of yours could still write them after a launch had checked them.
+/// [`buffer_from_raw`] shares the memory.
 #[cfg(feature = "opencl3")]
 pub fn buffer_from_opencl3<T: Element>(device: &Device, buffer: opencl3::memory::Buffer<T>) -> Result<Buffer<T>> {
-    // SAFETY: `buffer` keeps the memory alive until it is retained, and is then gone.
-    unsafe { buffer_from_raw(device, opencl3::memory::ClMem::get(&buffer)) }
+    // SAFETY: `buffer` keeps the memory alive. It is only copied from, so at worst a race changes the values.
+    let theirs = unsafe { buffer_from_raw(device, opencl3::memory::ClMem::get(&buffer)) }?;
+    device.queue()?.duplicate(&theirs)
 }
 
 /// The device's `cl_context`, which lives as long as the device.

@@ -96,6 +96,22 @@ fn opencl_kernels_agree_with_portable_on_two_devices_and_under_oclgrind() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL loader"]
+fn a_missing_device_is_a_skip_unless_one_is_required() {
+    let (user, no_drivers) = (user(), tempfile::tempdir().unwrap());
+    let built = user.cargo(&["test", "--features", "opencl", "--lib", "--no-run"]).succeeds().text();
+    let binary = user.root().join(built.rsplit_once('(').unwrap().1.trim_end().trim_end_matches(')'));
+    let test = |variables: &[(&str, &str)]| {
+        let mut test = Downstream::outside_cargo(&binary);
+        run(test.arg("devices").env("OCL_ICD_VENDORS", no_drivers.path()).envs(variables.iter().copied()))
+    };
+    test(&[]).succeeds().says("add opencl skipped (no OpenCL device");
+    test(&[("KERNWRIGHT_STRICT", "1")]).fails().says("add opencl FAILED (no OpenCL device");
+    test(&[("KERNWRIGHT_REQUIRE_DEVICES", "cuda,opencl")]).fails().says("add opencl FAILED");
+    test(&[("KERNWRIGHT_STRICT", "1"), ("KERNWRIGHT_REQUIRE_DEVICES", "none")]).succeeds().says("skipped");
+}
+
+#[test]
 #[ignore = "needs clang, for the check of the OpenCL source"]
 fn generated_code_passes_clippy_and_rustdoc() {
     let user = user();
@@ -123,7 +139,7 @@ fn cuda_kernels_build_and_reach_a_stand_in_driver() {
             run(command.env("KERNWRIGHT_CUDA_ROOT", installed(toolkit)).env("LD_LIBRARY_PATH", driver.path()))
                 .succeeds()
         };
-        with_driver(&mut own_tests(&user, "cuda", &["cuda::"])).says("4 passed");
+        with_driver(&mut own_tests(&user, "cuda", &["cuda::"])).says("8 passed");
         with_driver(&mut user.command(&["test", "--features", "cuda", "--lib", "devices"]))
             .says("kernwright-check: add cuda:0 passed")
             .says("kernwright-check: axpy cuda:1 passed");

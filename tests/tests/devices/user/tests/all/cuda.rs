@@ -1,9 +1,37 @@
 //! The CUDA backend's calls, against a stand-in driver that runs nothing until it is made to.
 
+use std::ffi::{CString, c_char, c_void};
+
 use device_user::*;
 use kernwright_runtime::{ErrorKind, Program, Result, Tensors, cuda, view};
 
 use crate::{refused, runner};
+
+/// One of the stand-in's `stand_in_*` variables.
+fn variable(name: &str) -> *mut usize {
+    unsafe extern "C" {
+        fn dlopen(name: *const c_char, flags: i32) -> *mut c_void;
+        fn dlsym(library: *mut c_void, name: *const c_char) -> *mut usize;
+    }
+    let name = CString::new(format!("stand_in_{name}")).unwrap();
+    // SAFETY: both names are C strings.
+    let variable = unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), 2), name.as_ptr()) };
+    assert!(!variable.is_null());
+    variable
+}
+
+/// Returns a variable's value, and sets it.
+fn exchange(name: &str, value: usize) -> usize {
+    // SAFETY: these tests run one at a time, and no graph is running.
+    unsafe { variable(name).replace(value) }
+}
+
+/// How far each counter moves during `work`.
+fn counts<const N: usize>(names: [&str; N], work: impl FnOnce() -> Result<()>) -> [usize; N] {
+    _ = names.map(|name| exchange(name, 0));
+    work().unwrap();
+    names.map(|name| exchange(name, 0))
+}
 
 #[test]
 fn launches_get_their_arguments_and_are_ordered_across_queues() -> Result<()> {
@@ -25,7 +53,9 @@ fn launches_get_their_arguments_and_are_ordered_across_queues() -> Result<()> {
 #[test]
 fn a_drivers_refusal_names_the_call() -> Result<()> {
     let error = cuda::devices()?[0].queue()?.zeros::<u8>(1 << 50).unwrap_err();
-    assert_eq!(error.kind(), &ErrorKind::Driver { call: "cuMemAlloc_v2", code: 2 });
+    assert_eq!(error.kind(), &ErrorKind::Driver { call: "cuMemAllocFromPoolAsync", code: 2 });
+    refused(cuda::devices()?[1].queue()?.zeros::<u8>(1 << 50), "cuMemAlloc_v2 returned");
+    refused(cuda::devices()?[0].queue()?.pinned::<u8>(1 << 50), "cuMemHostAlloc returned");
     Ok(())
 }
 
@@ -61,5 +91,74 @@ fn a_users_context_and_memory_are_accepted() -> Result<()> {
     let mut z = queue.zeros(2)?;
     add::launch(&queue, &x, &x, &mut z)?;
     assert_eq!(queue.download(&z)?, [2, 4]);
+    Ok(())
+}
+
+#[test]
+fn buffers_come_and_go_without_a_wait_and_are_freed_behind_every_user() -> Result<()> {
+    let device = &cuda::devices()?[0];
+    let (first, second, third) = (device.queue()?, device.queue()?, device.queue()?);
+    let (mut ones, mut twos) = (first.upload(&[1_u32; 9])?, first.upload(&[2_u32; 9])?);
+    let used = counts(["waits", "plain_allocations"], || {
+        let zeros = first.zeros(9)?;
+        axpy::launch(&second, 1, &zeros, &mut ones)?;
+        axpy::launch(&third, 1, &zeros, &mut twos)
+    });
+    assert_eq!(used, [0, 0]);
+    // Whichever of these holds the free, the others have not run yet.
+    first.finish()?;
+    assert_eq!((second.download(&ones)?, third.download(&twos)?), (vec![1; 9], vec![2; 9]));
+    assert_eq!(counts(["trims"], || device.trim()), [1]);
+    Ok(())
+}
+
+#[test]
+fn pinned_memory_is_copied_from_and_to_and_outlives_its_queue() -> Result<()> {
+    let queue = cuda::devices()?[0].queue()?;
+    let (mut from, mut to) = (queue.pinned::<u32>(3)?, queue.pinned::<u32>(3)?);
+    from[1] = 7;
+    assert_eq!(counts(["pinned_copies"], || queue.read(&queue.upload(&from)?, &mut to)), [2]);
+    drop(queue);
+    assert_eq!(*to, [0, 7, 0]);
+    Ok(())
+}
+
+/// Two runs of fifty nodes that each add `x` to `y`, with the CPU's negation between them.
+fn two_runs() -> Program {
+    let mut program = Program::new();
+    program.input::<u32>("x", 4).output::<u32>("y", 4);
+    for link in 0..100 {
+        if link == 50 {
+            program.node("negate", "negate").arg("x", "y");
+        }
+        program.node(link.to_string(), "axpy").on("cuda:0").arg("a", 1 + link / 50).arg("x", "x").arg("y", "y");
+    }
+    program
+}
+
+#[test]
+fn a_run_of_nodes_is_captured_once_and_replayed() -> Result<()> {
+    for (breaks_captures, expected) in [(0, [0, 2, 4]), (1, [100, 0, 4])] {
+        exchange("breaks_captures", breaks_captures);
+        let mut graph = runner().backend(cuda::BACKEND).finalise(&two_runs(), &Tensors::new())?;
+        exchange("breaks_captures", 0);
+        for value in [1, 5] {
+            graph.input::<u32>("x")?.fill(value);
+            assert_eq!(counts(["launches", "replays", "pinned_copies"], || graph.run()), expected);
+            assert_eq!(graph.output::<u32>("y")?, [50 * value; 4]);
+        }
+        assert_eq!(graph.trace()?.spans().iter().filter(|span| span.kernel == Some("axpy")).count(), 100);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_gpu_that_was_not_built_for_is_told_what_to_set() -> Result<()> {
+    // SAFETY: listed devices keep their contexts.
+    let fresh = unsafe { cuda::device_from_raw(cuda::raw_context(&cuda::devices()?[0])?, ()) }?;
+    exchange("has_no_code", 1);
+    let outcome = fresh.load(&add::KERNEL);
+    exchange("has_no_code", 0);
+    refused(outcome, "KERNWRIGHT_CUDA_ARCHITECTURES=90");
     Ok(())
 }

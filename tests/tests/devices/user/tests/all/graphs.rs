@@ -161,3 +161,24 @@ fn what_a_device_cannot_do_is_refused_before_anything_runs() {
         "`packed` is packed on opencl:0, and each device has its own layout; pack it on cpu too",
     );
 }
+
+#[cfg(feature = "opencl")]
+#[test]
+fn views_that_are_staged_share_one_copy_that_counts_towards_the_limit() -> Result<()> {
+    let chain = |offset: usize| {
+        let mut program = Program::new();
+        program.input::<u32>("x", 2048).output::<u32>("y", 1000);
+        for link in 0..20 {
+            let node = program.node(link.to_string(), "axpy").on("opencl:0");
+            node.arg("a", 1).arg("x", view("x", offset, 1000)).arg("y", "y");
+        }
+        program
+    };
+    let aligned = runner().finalise(&chain(1024), &Tensors::new())?.memory();
+    let mut staged = runner().finalise(&chain(1), &Tensors::new())?;
+    staged.input::<u32>("x")?[1] = 3;
+    staged.run()?;
+    assert_eq!((staged.memory(), staged.output::<u32>("y")?[0]), (aligned + 4000, 60));
+    refused(runner().memory_limit(aligned).finalise(&chain(1), &Tensors::new()), "the limit is");
+    Ok(())
+}

@@ -1,9 +1,11 @@
 //! Buffers, queues and generated launches on two OpenCL devices.
 
+use std::sync::atomic::Ordering;
+
 use device_user::*;
 use kernwright_runtime::{ErrorKind, Queue, Result, opencl};
 
-use crate::refused;
+use crate::{LARGEST_ALLOCATION, refused};
 
 /// Enough rounds of `churn` for the host to get far ahead of the device.
 const SLOW: u32 = 30_000_000;
@@ -183,7 +185,11 @@ fn opencl3_contexts_and_buffers_are_accepted() -> Result<()> {
         unsafe { Buffer::<u32>::create(&context, flags | CL_MEM_COPY_HOST_PTR, 3, host.as_mut_ptr().cast()) }.unwrap()
     };
     let device = opencl::device_from_opencl3(&context)?;
-    let x = opencl::buffer_from_opencl3(&device, theirs(CL_MEM_READ_WRITE))?;
+    let original = theirs(CL_MEM_READ_WRITE);
+    let handle = opencl3::memory::ClMem::get(&original);
+    let x = opencl::buffer_from_opencl3(&device, original)?;
+    // So no pending command on the original can change what a launch has checked.
+    assert_ne!(opencl::raw_buffer(&x)?, handle);
     refused(opencl::buffer_from_opencl3(queue(0).device(), theirs(CL_MEM_READ_WRITE)), "not of the context");
     refused(opencl::buffer_from_opencl3(&device, theirs(CL_MEM_READ_ONLY)), "CL_MEM_READ_WRITE");
     drop(context);
@@ -191,5 +197,52 @@ fn opencl3_contexts_and_buffers_are_accepted() -> Result<()> {
     let mut z = queue.zeros(3)?;
     add::launch(&queue, &x, &x, &mut z)?;
     assert_eq!(queue.download(&z)?, [2, 4, 6]);
+    Ok(())
+}
+
+#[test]
+fn a_dropped_buffer_serves_its_queue_again_and_starts_as_zeros() -> Result<()> {
+    let (queue, other) = (queue(0), queue(0));
+    let mut first = queue.upload(&[1_u32])?;
+    let handle = opencl::raw_buffer(&first)?;
+    churn::launch(&queue, SLOW, &mut first)?;
+    drop(first);
+    assert_ne!(opencl::raw_buffer(&other.zeros::<u32>(1)?)?, handle);
+    let second = queue.zeros::<u32>(1)?;
+    assert_eq!((opencl::raw_buffer(&second)?, queue.download(&second)?), (handle, vec![0]));
+    queue.device().trim()
+}
+
+#[test]
+fn pinned_memory_is_a_slice_of_zeros() -> Result<()> {
+    let queue = queue(0);
+    let (mut from, mut to) = (queue.pinned::<u64>(3)?, queue.pinned::<u64>(3)?);
+    from[1] = 7;
+    queue.read(&queue.upload(&from)?, &mut to)?;
+    assert!(queue.pinned::<u8>(0)?.is_empty() && queue.pinned::<u8>(1 << 50).is_err());
+    drop(queue);
+    assert_eq!(*to, [0, 7, 0]);
+    Ok(())
+}
+
+#[test]
+fn any_byte_from_a_device_is_a_bool() -> Result<()> {
+    let queue = queue(0);
+    let bytes = queue.upload(&[0_u8, 1, 2, 255])?;
+    // SAFETY: the memory is alive and idle.
+    let flags = unsafe { opencl::buffer_from_raw::<bool>(queue.device(), opencl::raw_buffer(&bytes)?) }?;
+    assert_eq!(queue.download(&flags)?.into_iter().map(u8::from).collect::<Vec<_>>(), [0, 1, 1, 1]);
+    Ok(())
+}
+
+#[test]
+fn a_download_without_the_memory_for_it_is_an_error() -> Result<()> {
+    let queue = queue(0);
+    let (large, small) = (queue.zeros::<u8>(1 << 20)?, queue.upload(&[42_u8])?);
+    LARGEST_ALLOCATION.store(1 << 19, Ordering::Relaxed);
+    let outcome = queue.download(&large);
+    LARGEST_ALLOCATION.store(usize::MAX, Ordering::Relaxed);
+    refused(outcome, "there is no memory for a buffer of 1048576 bytes");
+    assert_eq!(queue.download(&small)?, [42]);
     Ok(())
 }

@@ -156,6 +156,39 @@ fn weights_that_are_truncated_or_mistyped_are_refused() -> Result<()> {
 }
 
 #[test]
+fn the_two_kinds_of_16_bit_float_are_told_apart() -> Result<()> {
+    let file = |dtype: &str, data: &[u8]| {
+        let header = json!({ "w": { "dtype": dtype, "shape": [1], "data_offsets": [0, data.len()] } }).to_string();
+        Tensors::from_bytes(&[&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat())
+    };
+    for (declared, right, wrong) in [("f16", "F16", "BF16"), ("bf16", "BF16", "F16"), ("u16", "BF16", "I16")] {
+        let buffer = json!({ "name": "w", "role": "constant", "type": declared, "length": 1 });
+        let program = json!({ "version": 1, "buffers": [buffer], "nodes": [] });
+        let program = Program::from_json(program.to_string().as_bytes())?;
+        runner().finalise(&program, &file(right, &[0, 0])?)?;
+        refused(runner().finalise(&program, &file(wrong, &[0, 0])?), &format!("is {wrong}, but {declared} needs"));
+    }
+    assert_eq!(u8::from(file("BOOL", &[7])?.get::<bool>("w")?[0]), 1);
+    Ok(())
+}
+
+#[test]
+fn tensors_are_written_and_read_with_no_second_copy() -> Result<()> {
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("device-user-large.safetensors");
+    let mut tensors = Tensors::new();
+    tensors.insert("a", &vec![1_u8; 1 << 20])?.insert("b", &vec![2_u32; 1 << 18])?;
+    let within = |bytes: usize| {
+        crate::LARGEST_ALLOCATION.store(bytes, std::sync::atomic::Ordering::Relaxed);
+        let outcome = tensors.write(&path).and_then(|()| Tensors::read(&path));
+        crate::LARGEST_ALLOCATION.store(usize::MAX, std::sync::atomic::Ordering::Relaxed);
+        outcome
+    };
+    assert_eq!(within(3 << 19)?.get::<u32>("b")?, tensors.get::<u32>("b")?);
+    refused(within(1 << 19), "there is no memory");
+    Ok(())
+}
+
+#[test]
 fn a_long_program_finalises_and_a_long_cycle_is_found() -> Result<()> {
     let chain = |first_source: &str| {
         let mut program = Program::new();
