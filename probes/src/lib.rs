@@ -36,6 +36,8 @@ pub use target::{ObjectFormat, Target};
 #[cfg(feature = "sdks")]
 mod fixture;
 #[cfg(feature = "sdks")]
+mod include_path;
+#[cfg(feature = "sdks")]
 mod link;
 #[cfg(feature = "sdks")]
 mod request;
@@ -51,6 +53,7 @@ mod version;
 #[cfg(feature = "sdks")]
 pub use {
     fixture::Fixture,
+    include_path::settle_include_path,
     link::{Binding, Link, LinkPlan, Loading},
     request::{Request, SdkPlan, inherit_cfgs, link},
     sdk::{Library, LibraryKind, Sdk},

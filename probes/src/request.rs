@@ -189,8 +189,7 @@ impl Request {
         let separator = if machine.host_platform().os == "windows" { ";" } else { ":" };
         let link = sdk.link_plan(machine)?;
         // An install into the active environment would win over what was found beyond it.
-        let is_beyond = ["PATH", "pkg-config", "usual place"].contains(&&*sdk.origin);
-        if is_beyond && search::ENVIRONMENTS.iter().any(|variable| machine.env(variable).is_some()) {
+        if !sdk.is_named && !search::is_environment(&sdk.origin) && !search::environments(machine).is_empty() {
             machine.watch_for_installs();
         }
         plan.report = format!("{sdk}\n{link}").trim_end().to_owned();
@@ -204,10 +203,21 @@ impl Request {
         let folders = if machine.is_cross() { sdk.compile_include_dirs() } else { sdk.include_dirs.clone() };
         let folders: Vec<String> = folders.iter().map(|folder| folder.display().to_string()).collect();
         plan.metadata.push(("root".into(), sdk.root.display().to_string()));
-        plan.metadata.extend(sdk.version.as_ref().map(|version| ("version".into(), version.to_string())));
+        if let Some(version) = &sdk.version {
+            plan.metadata.push(("version".into(), version.to_string()));
+        }
+        if !sdk.compile_flags.is_empty() {
+            let flags = shlex::try_join(sdk.compile_flags.iter().map(String::as_str));
+            plan.metadata.push(("cflags".into(), flags.map_err(|cause| Error::new(cause.to_string()))?));
+        }
         plan.metadata.push(("include".into(), folders.join(separator)));
         let key = |kind: &str, name: &str| format!("{kind}_{}", shouted(name).to_lowercase());
-        for library in sdk.linked.iter().chain(self.wanted.load.iter().filter_map(|name| sdk.libraries.get(name))) {
+        for library in sdk
+            .linked
+            .iter()
+            .map(|linked| &linked.library)
+            .chain(self.wanted.load.iter().filter_map(|name| sdk.libraries.get(name)))
+        {
             plan.metadata.push((key("library", &library.name), library.path.display().to_string()));
         }
         for (name, path) in self.wanted.tools.iter().filter_map(|name| sdk.tools.get_key_value(name)) {

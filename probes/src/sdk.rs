@@ -34,6 +34,14 @@ pub struct Library {
     pub dll: Option<PathBuf>,
 }
 
+/// A library that a program is linked with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Linked {
+    pub library: Library,
+    /// Whether the request named it. Others come with one that it named.
+    pub is_asked_for: bool,
+}
+
 /// One install of an SDK. It displays as a report that is stable on a fixture.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sdk {
@@ -63,10 +71,17 @@ pub struct Sdk {
     pub warnings: Vec<String>,
     /// Whether the user named the root in a variable.
     pub(crate) is_named: bool,
-    /// The libraries that were asked for and the static ones that they need, in link order.
-    pub(crate) linked: Vec<Library>,
-    /// The system's libraries that those need.
-    pub(crate) system_libraries: Vec<&'static str>,
+    /// Whether the target's own linker searches its folders.
+    pub(crate) is_toolchains: bool,
+    /// Whether any install's library serves with any other's headers, as OpenCL's do.
+    pub(crate) is_interchangeable: bool,
+    /// The libraries that were asked for and those that they need, in link order.
+    pub(crate) linked: Vec<Linked>,
+    /// The system's libraries that those need, which are left to the linker.
+    pub(crate) system_libraries: Vec<String>,
+    /// The headers that were found, as they are included, and their files.
+    pub(crate) headers: Vec<(String, PathBuf)>,
+    pub(crate) compile_flags: Vec<String>,
     /// The folders among `include_dirs` that the compiler searches by itself.
     pub(crate) system_include_dirs: Vec<PathBuf>,
     pub(crate) fixture: Option<PathBuf>,
@@ -77,6 +92,11 @@ impl Sdk {
     /// hands a cross compiler the host's.
     pub fn compile_include_dirs(&self) -> Vec<PathBuf> {
         self.include_dirs.iter().filter(|folder| !self.system_include_dirs.contains(folder)).cloned().collect()
+    }
+
+    /// The macros and other flags that its pkg-config files ask every user to compile with, include folders aside.
+    pub fn compile_flags(&self) -> &[String] {
+        &self.compile_flags
     }
 
     /// One of its programs.
@@ -113,6 +133,9 @@ impl fmt::Display for Sdk {
         let mut rows = Vec::new();
         for folder in &self.include_dirs {
             rows.push(("include".to_owned(), self.relative(folder)));
+        }
+        if !self.compile_flags.is_empty() {
+            rows.push(("flags".to_owned(), self.compile_flags.join(" ")));
         }
         for (name, library) in &self.libraries {
             let remark = match (library.kind, &library.dll) {

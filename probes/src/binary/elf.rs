@@ -55,6 +55,10 @@ impl Symbol {
         Self { name: name.to_owned(), info: 0x12, ..Self::default() }
     }
 
+    pub fn is_weak(&self) -> bool {
+        self.info >> 4 == 2
+    }
+
     /// Whether it is a global function or variable, neither weak nor thread-local.
     pub fn is_strong(&self) -> bool {
         matches!(self.info, 0x11 | 0x12)
@@ -111,6 +115,17 @@ pub(super) fn read(source: &mut Source) -> Option<Binary> {
 
 /// The symbols that a shared library defines, each in its default version.
 pub(crate) fn exports(path: &Path) -> Option<Vec<Symbol>> {
+    dynamic_symbols(path, true)
+}
+
+/// The symbols that a shared library uses and asks no version of, so that any file may define them.
+pub(crate) fn imports(path: &Path) -> Option<Vec<Symbol>> {
+    let mut symbols = dynamic_symbols(path, false)?;
+    symbols.retain(|symbol| symbol.version_index <= 1);
+    Some(symbols)
+}
+
+fn dynamic_symbols(path: &Path, are_defined: bool) -> Option<Vec<Symbol>> {
     const FIRST_RESERVED_SECTION: u64 = 0xff00;
     const HIDDEN_VERSION: u64 = 0x8000;
     let mut file = File::open(path).ok()?;
@@ -131,7 +146,11 @@ pub(crate) fn exports(path: &Path) -> Option<Vec<Symbol>> {
         let (binding, kind) = (entry[info_at] >> 4, entry[info_at] & 0xf);
         let section = encoding.get(entry, info_at + 2, 2)?;
         let version = encoding.get(&version_indices, 2 * index, 2).unwrap_or(1);
-        if binding == 0 || section == 0 || section >= FIRST_RESERVED_SECTION || version & HIDDEN_VERSION != 0 {
+        if binding == 0
+            || (section != 0) != are_defined
+            || section >= FIRST_RESERVED_SECTION
+            || version & HIDDEN_VERSION != 0
+        {
             continue;
         }
         symbols.push(Symbol {

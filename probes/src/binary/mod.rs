@@ -3,6 +3,7 @@
 
 #[cfg_attr(not(feature = "sdks"), allow(dead_code))]
 pub(crate) mod elf;
+mod macho;
 #[cfg(feature = "sdks")]
 pub(crate) mod write;
 
@@ -78,6 +79,10 @@ pub struct Binary {
     machines: Vec<u32>,
     elf: Option<elf::Encoding>,
     is_android: bool,
+    /// The systems that a Mach-O file was built for.
+    apple_systems: Vec<macho::System>,
+    /// Whether it is an archive that only names its members.
+    pub(crate) is_thin: bool,
 }
 
 trait Seekable: Read + Seek {}
@@ -130,7 +135,10 @@ impl Binary {
     /// A phrase that says why it cannot be read.
     pub fn read(path: &Path) -> Result<Self, String> {
         let mut file = File::open(path).map_err(|cause| format!("cannot be read: {cause}"))?;
-        read_any(&mut Source { file: &mut file, base: 0 }).ok_or_else(|| UNRECOGNISED.into())
+        let source = &mut Source { file: &mut file, base: 0 };
+        let is_thin = source.up_to(0, 8).is_some_and(|magic| magic == b"!<thin>\n");
+        let binary = if is_thin { read_thin_archive(source, path) } else { read_any(source) };
+        binary.ok_or_else(|| UNRECOGNISED.into())
     }
 
     /// Reads the headers of a file in memory.
@@ -163,6 +171,9 @@ impl Binary {
             if machine_number(&target.arch, format).map_or(name.is_some(), |wanted| !self.machines.contains(&wanted)) {
                 return differ(&name.map_or_else(|| format!("machine {first}"), String::from), &target.arch);
             }
+        }
+        if let Some(system) = macho::foreign_system(&self.apple_systems, target) {
+            return differ(system, &target.triple);
         }
         let Some(encoding) = self.elf else { return Ok(()) };
         if encoding.is_wide != (target.pointer_width == 64) {
@@ -216,13 +227,11 @@ fn read_single(source: &mut Source) -> Option<Binary> {
     let little = |offset, width| number(&head, offset, width, false);
     match *head.first_chunk::<4>()? {
         [0x7f, b'E', b'L', b'F'] => elf::read(source),
-        [0xce | 0xcf, 0xfa, 0xed, 0xfe] => read_macho(source),
-        [0xca, 0xfe, 0xba, 0xbe] => read_universal(source),
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe] => macho::read(source),
+        [0xca, 0xfe, 0xba, 0xbe] => macho::read_universal(source),
         [0, b'a', b's', b'm'] => Some(Binary { format: Some(ObjectFormat::Wasm), ..Binary::default() }),
         [b'B', b'C', 0xc0, 0xde] | [0xde, 0xc0, 0x17, 0x0b] => Some(Binary::default()),
-        _ if head.starts_with(b"--- !tapi") => {
-            Some(Binary { kind: BinaryKind::Shared, format: Some(ObjectFormat::MachO), ..Binary::default() })
-        }
+        _ if head.starts_with(b"--- !tapi") => macho::read_text_stub(source),
         [b'M', b'Z', ..] => {
             let header = source.exactly(little(60, 4)?, 6).filter(|header| header.starts_with(b"PE\0\0"))?;
             Some(Binary::of(ObjectFormat::Coff, BinaryKind::Shared, number(&header, 4, 2, false)?))
@@ -237,37 +246,6 @@ fn read_single(source: &mut Source) -> Option<Binary> {
             Some(Binary::of(ObjectFormat::Coff, BinaryKind::Object, machine))
         }
     }
-}
-
-fn read_macho(source: &mut Source) -> Option<Binary> {
-    const ID_DYLIB: u64 = 0xd;
-    let head = source.exactly(0, 28)?;
-    let kind = if number(&head, 12, 4, false)? == 1 { BinaryKind::Object } else { BinaryKind::Shared };
-    let mut binary = Binary::of(ObjectFormat::MachO, kind, number(&head, 4, 4, false)?);
-    let commands = source.exactly(if head[0] == 0xcf { 32 } else { 28 }, number(&head, 20, 4, false)?)?;
-    let mut rest = &commands[..];
-    while let Some(size) = number(rest, 4, 4, false).filter(|&size| size >= 8) {
-        if number(rest, 0, 4, false)? == ID_DYLIB {
-            binary.soname = text_at(rest, number(rest, 8, 4, false)?);
-        }
-        rest = rest.get(size as usize..)?;
-    }
-    Some(binary)
-}
-
-fn read_universal(source: &mut Source) -> Option<Binary> {
-    let head = source.up_to(0, 512)?;
-    let mut machines = Vec::new();
-    for slice in 0..number(&head, 4, 4, true)? as usize {
-        machines.push(number(&head, 8 + slice * 20, 4, true)? as u32);
-    }
-    source.base += number(&head, 16, 4, true)?;
-    let first = if source.up_to(0, 8)? == b"!<arch>\n" {
-        Binary { kind: BinaryKind::Archive, ..Binary::default() }
-    } else {
-        read_macho(source)?
-    };
-    Some(Binary { machines, format: Some(ObjectFormat::MachO), ..first })
 }
 
 /// An archive is taken to be for the machine of its first object. An import library's entries follow three of those.
@@ -293,4 +271,21 @@ fn read_archive(source: &mut Source) -> Option<Binary> {
         }
     }
     Some(Binary { kind: BinaryKind::Archive, ..first.unwrap_or_default() })
+}
+
+/// A thin archive holds a table of symbols, and then one of its members' paths from its own folder.
+fn read_thin_archive(source: &mut Source, path: &Path) -> Option<Binary> {
+    let mut offset = 8;
+    for _ in 0..2 {
+        let header = source.exactly(offset, 60)?;
+        let size: u64 = std::str::from_utf8(&header[48..58]).ok()?.trim().parse().ok()?;
+        if header.starts_with(b"//") {
+            let names = String::from_utf8_lossy(&source.up_to(offset + 60, size.min(4096))?).into_owned();
+            let member = path.canonicalize().ok()?.with_file_name(names.split_once("/\n")?.0);
+            let first = read_single(&mut Source { file: &mut File::open(member).ok()?, base: 0 })?;
+            return Some(Binary { kind: BinaryKind::Archive, is_thin: true, ..first });
+        }
+        offset += 60 + size + size % 2;
+    }
+    None
 }

@@ -84,10 +84,12 @@ impl Elf {
         table
     }
 
-    /// A shared library that offers `symbols`. A program linked with it asks the loader for `soname`.
-    pub fn shared_library(self, soname: &str, needed: &[&str], symbols: &[Symbol]) -> Vec<u8> {
+    /// A shared library that offers `symbols` and uses `imports`. A program linked with it asks the loader for `soname`.
+    pub fn shared_library(self, soname: &str, needed: &[&str], symbols: &[Symbol], imports: &[Symbol]) -> Vec<u8> {
+        const TEXT_SECTION: u64 = 4;
         let (mut strings, word) = (vec![0], self.encoding.word());
-        let table = self.symbol_table(symbols, 4, &mut strings);
+        let mut table = self.symbol_table(symbols, TEXT_SECTION, &mut strings);
+        table.extend_from_slice(&self.symbol_table(imports, 0, &mut strings)[self.encoding.symbol_size()..]);
         let mut dynamic = Vec::new();
         for name in needed {
             self.put(&mut dynamic, &[(elf::DT_NEEDED, word), (intern(&mut strings, name), word)]);
@@ -96,7 +98,7 @@ impl Elf {
 
         // Version 1 is the library itself, and belongs to the symbols that have none.
         let (mut versions, mut indices, mut definitions) = (vec![soname], vec![0; 2], Vec::new());
-        for symbol in symbols {
+        for symbol in symbols.iter().chain(imports) {
             let index = symbol.version.as_deref().map_or(0, |version| {
                 (1..versions.len()).find(|&known| versions[known] == version).unwrap_or_else(|| {
                     versions.push(version);
@@ -209,7 +211,7 @@ pub(crate) fn placeholder(target: &Target, kind: super::BinaryKind, name: &str, 
     let machine = || machine_number(&target.arch, target.format());
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
     let mut bytes = match (target.format(), kind) {
-        (ObjectFormat::Elf, Shared) => Elf::for_target(target)?.shared_library(name, needed, &[]),
+        (ObjectFormat::Elf, Shared) => Elf::for_target(target)?.shared_library(name, needed, &[], &[]),
         (ObjectFormat::Elf, _) => Elf::for_target(target)?.object_referring_to(&[]),
         (ObjectFormat::MachO, Shared) => {
             let size = (25 + name.len() as u32).next_multiple_of(8);

@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Binding, Link, LinkPlan, read};
+use super::{Binding, Link, LinkPlan, Offer, read};
 use crate::binary::elf::{self, Symbol};
 use crate::binary::write::{Elf, archive};
+use crate::machine::resolved;
+use crate::search::shouted;
 use crate::{Error, LibraryKind, ObjectFormat, Result};
 
 impl LinkPlan {
@@ -21,53 +23,70 @@ impl LinkPlan {
             return Ok(());
         }
         fs::create_dir_all(folder).map_err(|cause| Error::io("make", folder, &cause))?;
-        let save = |path: &Path, bytes: &[u8]| fs::write(path, bytes).map_err(|cause| Error::io("write", path, &cause));
-
         save(&folder.join("kernwright-library-folders"), self.library_folders().as_bytes())?;
-
-        let (mut anchors, mut offered, mut machine) = (Vec::new(), Vec::new(), None);
+        let mut keeper = Keeper::default();
         for link in &self.links {
-            let path = folder.join(self.file_name(link));
-            // An alias from an earlier run leads to the SDK's own file, which must not be written through it.
-            if path.symlink_metadata().is_ok() {
-                fs::remove_file(&path).map_err(|cause| Error::io("replace", &path, &cause))?;
-            }
-            let soname = match (&link.binding, self.format) {
-                (Binding::Framework, _) => continue,
-                (Binding::ByName(name), ObjectFormat::Elf) => name.clone(),
-                (Binding::Pinned(file), _) => file.display().to_string(),
-                _ => {
-                    alias(&link.library.path, &path).map_err(|cause| Error::io("write", &path, &cause))?;
-                    continue;
-                }
-            };
-            let (elf, mut symbols) =
-                Elf::like(&read(&link.library.path)?).zip(elf::exports(&link.library.path)).ok_or_else(|| {
-                    Error::new(format!(
-                        "{} has no table of symbols that a linker can read",
-                        link.library.path.display()
-                    ))
-                    .help("install the SDK again")
-                })?;
-            if link.is_kept() {
-                let anchor = anchor(link, &symbols, &offered);
-                anchors.push(anchor.name.clone());
-                if link.is_indirect || !symbols.contains(&anchor) {
-                    symbols.retain(|_| !link.is_indirect);
-                    symbols.push(anchor);
-                }
-            }
-            save(&path, &elf.shared_library(&soname, &[], &symbols))?;
-            offered.extend(symbols.into_iter().map(|symbol| symbol.name));
-            offered.sort_unstable();
-            machine = Some(elf);
+            self.offer(link, &mut keeper)?;
         }
-        match self.keeper.as_ref().zip(machine) {
-            Some((name, elf)) => {
-                save(&folder.join(format!("lib{name}.a")), &archive(&elf.object_referring_to(&anchors)))
-            }
-            None => Ok(()),
+        if let (Some(name), Some(elf)) = (&self.keeper, keeper.machine) {
+            save(&folder.join(format!("lib{name}.a")), &archive(&elf.object_referring_to(&keeper.anchors)))?;
         }
+        for (name, file) in &self.bundled {
+            let folder = self.bundle_folder();
+            fs::create_dir_all(&folder).map_err(|cause| Error::io("make", &folder, &cause))?;
+            alias(file, &folder.join(name))?;
+        }
+        Ok(())
+    }
+
+    fn offer(&self, link: &Link, keeper: &mut Keeper) -> Result<()> {
+        let file = &link.library.path;
+        let soname = match (&link.binding, link.offer) {
+            (Binding::Framework, _) | (_, Offer::LeftToLinker) => return Ok(()),
+            (_, Offer::ThinArchive) => {
+                return alias(resolved(file).parent().unwrap_or(file), &self.folder.join(&link.alias));
+            }
+            (Binding::Pinned(file), _) => file.display().to_string(),
+            (Binding::ByName(name), _) if self.format == ObjectFormat::Elf => name.clone(),
+            _ => return alias(file, &self.folder.join(self.file_name(link))),
+        };
+        let (elf, mut symbols) = Elf::like(&read(file)?).zip(elf::exports(file)).ok_or_else(|| {
+            Error::new(format!("{} has no table of symbols that a linker can read", file.display()))
+                .help("install the SDK again")
+        })?;
+        keeper.machine = Some(elf);
+        keeper.note(link, &mut symbols);
+
+        let [shared, fixed] = ["so", "a"].map(|end| self.folder.join(format!("lib{}.{end}", link.linker_name())));
+        remove(&shared)?;
+        remove(&fixed)?;
+        if link.offer == Offer::Original {
+            return alias(file, &shared);
+        }
+        let stub = elf.shared_library(&soname, &[], &symbols, &self.imports(link));
+        // `cargo run` has the loader search this folder, where it must not meet a stub under a library's own name.
+        // Linkers go by a file's contents, so they take it as well under the archive's.
+        match (link.offer, &link.binding) {
+            (Offer::Public, Binding::Pinned(_)) => {
+                save(&self.folder.join(format!("lib{}.so", link.alias)), &stub)?;
+                let needs: String = self.indirect_names().iter().map(|name| format!(" -l{name}")).collect();
+                save(&fixed, format!("INPUT(-l{}{needs})\n", link.alias).as_bytes())
+            }
+            (Offer::Public, _) => save(&fixed, &stub),
+            _ => save(&shared, &stub),
+        }
+    }
+
+    /// What a stub asks of the program. A linker exports each of these that the program has, and insists on the callbacks.
+    fn imports(&self, link: &Link) -> Vec<Symbol> {
+        const GLOBAL: u8 = 0x10;
+        const WEAK: u8 = 0x20;
+        let mut imports = elf::imports(&link.library.path).unwrap_or_default();
+        for symbol in &mut imports {
+            let binding = if self.callbacks.binary_search(&symbol.name).is_ok() { GLOBAL } else { WEAK };
+            *symbol = Symbol { info: binding | symbol.info & 0xf, ..Symbol::function(&symbol.name) };
+        }
+        imports
     }
 
     /// Where the real shared libraries are, one folder a line, for whoever takes a program to another machine.
@@ -83,7 +102,7 @@ impl LinkPlan {
     }
 
     fn file_name(&self, link: &Link) -> String {
-        let name = &link.alias;
+        let name = link.linker_name();
         match self.format {
             _ if self.is_msvc => format!("{name}.lib"),
             _ if link.binding == Binding::Static => format!("lib{name}.a"),
@@ -97,24 +116,66 @@ impl LinkPlan {
     }
 }
 
-/// A symbol whose mention keeps `link`'s library in the program; the loader never looks it up. It is one that no library
-/// before has `offered`; of the oldest version, so that the program asks for no newer release than it uses; and the
-/// longest, as the least likely to be another's too. One is made up for a library that offers none.
-fn anchor(link: &Link, symbols: &[Symbol], offered: &[String]) -> Symbol {
-    let is_own = |symbol: &&Symbol| {
-        let is_linkers = ["_init", "_fini", "_end", "_edata", "__bss_start"].contains(&&*symbol.name);
-        symbol.is_strong() && !is_linkers && offered.binary_search(&symbol.name).is_err()
-    };
-    let best = symbols.iter().filter(is_own).min_by_key(|symbol| (symbol.version_index, Reverse(symbol.name.len())));
-    best.cloned().unwrap_or_else(|| Symbol::function(&format!("kernwright_keeps_{}", link.alias.replace('-', "_"))))
+/// The symbols whose mention keeps libraries in a program that never calls them. The loader never looks them up.
+#[derive(Default)]
+struct Keeper {
+    anchors: Vec<String>,
+    /// What the libraries so far define, sorted.
+    offered: Vec<String>,
+    machine: Option<Elf>,
 }
 
-#[cfg(unix)]
-fn alias(file: &Path, alias: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::symlink(file, alias)
+impl Keeper {
+    /// Takes an anchor for `link` if it is kept, and leaves in `symbols` what its stub is to define.
+    fn note(&mut self, link: &Link, symbols: &mut Vec<Symbol>) {
+        if link.is_kept {
+            let anchor = self.anchor(symbols).cloned();
+            if link.is_indirect {
+                *symbols = Vec::from_iter(anchor.clone());
+            }
+            match anchor {
+                Some(anchor) => self.anchors.push(anchor.name),
+                None if link.offer == Offer::Original => {}
+                None => {
+                    // Every crate that offers the library under its own name makes up the same one.
+                    let name = format!("kernwright_keeps_{}", shouted(link.linker_name()));
+                    symbols.push(Symbol::function(&name));
+                    self.anchors.push(name);
+                }
+            }
+        }
+        self.offered.extend(symbols.iter().map(|symbol| symbol.name.clone()));
+        self.offered.sort_unstable();
+    }
+
+    /// A symbol that no library before offers; of the oldest version, so that the program asks for no newer release than
+    /// it uses; and the longest, as the least likely to be another's too.
+    fn anchor<'a>(&self, symbols: &'a [Symbol]) -> Option<&'a Symbol> {
+        let is_own = |symbol: &&Symbol| {
+            let is_linkers = ["_init", "_fini", "_end", "_edata", "__bss_start"].contains(&&*symbol.name);
+            symbol.is_strong() && !is_linkers && self.offered.binary_search(&symbol.name).is_err()
+        };
+        symbols.iter().filter(is_own).min_by_key(|symbol| (symbol.version_index, Reverse(symbol.name.len())))
+    }
 }
 
-#[cfg(not(unix))]
-fn alias(file: &Path, alias: &Path) -> std::io::Result<()> {
-    fs::copy(file, alias).map(drop)
+fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    fs::write(path, bytes).map_err(|cause| Error::io("write", path, &cause))
+}
+
+/// An alias from an earlier run leads to the SDK's own file, which must not be written through it.
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(Error::io("replace", path, &cause)),
+        _ => Ok(()),
+    }
+}
+
+fn alias(file: &Path, alias: &Path) -> Result<()> {
+    remove(alias)?;
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(file, alias);
+    #[cfg(not(unix))]
+    let made = fs::copy(file, alias).map(drop);
+    made.map_err(|cause| Error::io("write", alias, &cause))
 }

@@ -2,15 +2,20 @@
 //!
 //! Cargo passes only search paths and library names on to a final binary, and both can be overtaken by another crate's.
 //! So each library gets a unique name in a private folder. To have the loader take one file and no other, that name is
-//! a stub with the library's symbols, whose `SONAME` is the file's absolute path.
+//! a stub with the library's symbols, whose `SONAME` is the file's absolute path. Where others will read the name, as in
+//! a `staticlib`'s list, the folder offers the library under its own.
 
+mod callbacks;
 mod files;
 mod loader;
+mod planner;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::machine::resolved;
 use crate::sdk::columns;
+use crate::search::is_c_library;
 use crate::{Binary, Directive, Error, Library, LibraryKind, Machine, ObjectFormat, Result, Sdk, fingerprint};
 use loader::Loader;
 
@@ -38,6 +43,26 @@ pub struct Link {
     pub is_indirect: bool,
     /// Its unique name in the private folder.
     alias: String,
+    offer: Offer,
+    /// Whether it stays in a program that never calls it.
+    is_kept: bool,
+}
+
+/// How the linker is offered a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Offer {
+    /// Under its alias.
+    Private,
+    /// Under its own name.
+    Public,
+    /// The file itself, under its own name, just as the system offers it.
+    Original,
+    /// In place of the compiler's own copy, to every crate of the program.
+    Replacement,
+    /// In its own folder, since it only names its members.
+    ThinArchive,
+    /// Not at all: it is a part of the C library, which the linker knows.
+    LeftToLinker,
 }
 
 /// How an SDK's libraries are linked: a plain value until it is [written](LinkPlan::write).
@@ -50,7 +75,12 @@ pub struct LinkPlan {
     title: String,
     root: PathBuf,
     library_dirs: Vec<PathBuf>,
-    system_libraries: Vec<&'static str>,
+    system_libraries: Vec<String>,
+    /// The symbols that its shared libraries expect of the program.
+    callbacks: Vec<String>,
+    /// The files that a packaging tool bundles, each with the name that the loader asks for.
+    bundled: Vec<(String, PathBuf)>,
+    is_static: bool,
     folder: PathBuf,
     format: ObjectFormat,
     is_msvc: bool,
@@ -67,14 +97,18 @@ pub struct Loading {
     pub preload: Vec<String>,
 }
 
-/// Whether a path of this machine may be recorded in the program.
-fn may_pin(machine: &Machine) -> Result<bool> {
+fn is_portable(machine: &Machine) -> Result<bool> {
     match machine.env("KERNWRIGHT_LINK").as_deref() {
-        None | Some("exact") => Ok(!machine.is_cross()),
-        Some("portable") => Ok(false),
+        None | Some("exact") => Ok(false),
+        Some("portable") => Ok(true),
         Some(other) => Err(Error::new(format!("KERNWRIGHT_LINK is `{}`", other.escape_debug()))
             .help("set it to `portable` to record no path, or to `exact`, the default")),
     }
+}
+
+/// Whether a path of this machine may be recorded in the program.
+fn may_pin(machine: &Machine) -> Result<bool> {
+    Ok(!is_portable(machine)? && !machine.is_cross())
 }
 
 fn read(path: &Path) -> Result<Binary> {
@@ -91,61 +125,17 @@ impl Sdk {
     /// # Errors
     /// If `KERNWRIGHT_LINK` has an unknown value, or a library cannot be linked as it is.
     pub fn link_plan(&self, machine: &Machine) -> Result<LinkPlan> {
-        let target = machine.platform();
-        let mut loader = Loader::new(machine, self, may_pin(machine)?);
-        let (mut links, mut indirect, mut loader_dirs) = (Vec::new(), Vec::new(), Vec::<PathBuf>::new());
-        for library in &self.linked {
-            let mut needs_folder = library.dll.as_ref();
-            let binding = match library.kind {
-                LibraryKind::Static => Binding::Static,
-                LibraryKind::Framework => Binding::Framework,
-                LibraryKind::Import => Binding::ByName(library.dll.as_deref().map_or("its DLL".into(), file_name)),
-                _ if target.format() == ObjectFormat::MachO => {
-                    let name = read(&library.path)?.soname.unwrap_or_else(|| file_name(&library.path));
-                    needs_folder = name.starts_with('@').then_some(&library.path);
-                    Binding::ByName(name)
-                }
-                _ if target.os == "linux" && target.has_cfg("target_feature", Some("crt-static")) => {
-                    return Err(Error::new(format!(
-                        "`{}` is a shared library, and the program is static",
-                        library.name
-                    ))
-                    .detail(library.path.display().to_string())
-                    .help("link a static library, or build with RUSTFLAGS=\"-C target-feature=-crt-static\""));
-                }
-                _ => loader.bind(library, &mut indirect)?,
-            };
-            let folder = needs_folder.and_then(|file| file.parent()).filter(|folder| !folder.ends_with("System32"));
-            loader_dirs.extend(folder.filter(|&new| loader_dirs.iter().all(|known| known != new)).map(Path::to_owned));
-            links.push(Link::new(machine, library.clone(), binding, false));
+        planner::plan(machine, self)
+    }
+
+    /// The file that the loader opens for one of [`Sdk::libraries`] on this machine, with no variable set.
+    pub(crate) fn loaded_file(&self, machine: &Machine, name: &str) -> Option<PathBuf> {
+        let library = self.libraries.get(name)?;
+        let loader = Loader::new(machine, self, may_pin(machine).ok()?);
+        match loader.bind(library).ok()? {
+            Binding::ByName(name) => loader.choice(&name),
+            _ => Some(library.path.clone()),
         }
-        for path in indirect.into_iter().rev() {
-            let binding = Binding::Pinned(path.clone());
-            if links.iter().all(|link| link.binding != binding) {
-                let name =
-                    file_name(&path).split(".so").next().unwrap_or_default().trim_start_matches("lib").to_owned();
-                links.push(Link::new(
-                    machine,
-                    Library { name, path, kind: LibraryKind::Shared, dll: None },
-                    binding,
-                    true,
-                ));
-            }
-        }
-        let aliases: Vec<&str> = links.iter().map(|link| &*link.alias).collect();
-        let keeps = target.format() == ObjectFormat::Elf && links.iter().any(Link::is_kept);
-        Ok(LinkPlan {
-            keeper: keeps.then(|| format!("keep-{}", fingerprint(&aliases))),
-            links,
-            loader_dirs,
-            title: self.title.clone(),
-            root: self.root.clone(),
-            library_dirs: self.library_dirs.clone(),
-            system_libraries: self.system_libraries.clone(),
-            folder: machine.out_dir().join(format!("link-{}", crate::search::shouted(&self.name).to_lowercase())),
-            format: target.format(),
-            is_msvc: target.is_msvc(),
-        })
     }
 
     /// How a program loads one of [`Sdk::libraries`] by itself, under the same rules as linking.
@@ -164,11 +154,16 @@ impl Sdk {
             _ if library.kind == LibraryKind::Framework => {
                 format!("/System/Library/Frameworks/{name}.framework/{name}")
             }
-            ObjectFormat::Elf => match Loader::new(machine, self, may_pin).bind(library, &mut preload)? {
-                Binding::Pinned(path) => path.display().to_string(),
-                Binding::ByName(name) => name,
-                Binding::Static | Binding::Framework => file_name(&library.path),
-            },
+            ObjectFormat::Elf => {
+                let loader = Loader::new(machine, self, may_pin);
+                match loader.bind(library)? {
+                    Binding::Pinned(path) => {
+                        preload = loader.pinned_needs(&path)?;
+                        path.display().to_string()
+                    }
+                    _ => loader::name_for_loader(&library.path)?,
+                }
+            }
             ObjectFormat::Coff if library.dll.is_none() => format!("{name}.dll"),
             _ => {
                 let file = library.dll.as_ref().unwrap_or(&library.path);
@@ -181,55 +176,80 @@ impl Sdk {
 }
 
 impl Link {
-    fn new(machine: &Machine, library: Library, binding: Binding, is_indirect: bool) -> Self {
-        // Two crates that link one file may give it different stubs, so the name is the package's own.
-        let (package, version) = machine.package();
-        let hash = fingerprint(&[&package, &version, &library.path.to_string_lossy(), &format!("{binding:?}")]);
-        let name = library.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        Self { alias: format!("{name}-{hash}"), library, binding, is_indirect }
-    }
-
-    /// A library may work through its constructors alone. A driver is left to `--as-needed`, so that a program that
-    /// never calls it starts without one.
-    fn is_kept(&self) -> bool {
-        self.library.kind == LibraryKind::Shared
+    /// What follows `-l`.
+    fn linker_name(&self) -> &str {
+        if self.offer == Offer::Private { &self.alias } else { &self.library.name }
     }
 }
 
 impl LinkPlan {
+    /// The functions and variables that its shared libraries use, and that the program must define.
+    pub fn callbacks(&self) -> &[String] {
+        &self.callbacks
+    }
+
     /// What Cargo is told.
     pub fn directives(&self) -> Vec<Directive> {
         let mut directives = Vec::new();
         if self.links.iter().any(|link| link.binding != Binding::Framework) {
             directives.push(Directive::LinkSearch(self.folder.clone()));
         }
-        let mut link = |library: String| directives.push(Directive::LinkLib(library));
-        if let Some(keeper) = &self.keeper {
-            link(format!("static:+whole-archive={keeper}"));
+        if !self.bundled.is_empty() {
+            directives.push(Directive::LinkSearch(self.bundle_folder()));
         }
-        for direct in self.links.iter().filter(|link| !link.is_indirect) {
-            link(match direct.binding {
-                Binding::Static => format!("static={}", direct.alias),
-                Binding::Framework => format!("framework={}", direct.library.name),
-                _ => format!("dylib={}", direct.alias),
-            });
-        }
-        // A vendor's own `sin`, in a library that is only needed by another, must not come before the system's.
-        if self.links.iter().any(|link| link.is_indirect) {
-            link("dylib=m".into());
-        }
-        for indirect in self.links.iter().filter(|link| link.is_indirect) {
-            link(format!("dylib={}", indirect.alias));
-        }
-        for name in &self.system_libraries {
-            link(format!("dylib={name}"));
-        }
+        directives.extend(self.libraries_for_rustc().into_iter().map(Directive::LinkLib));
         let search_path = if self.format == ObjectFormat::Coff { "PATH" } else { "DYLD_LIBRARY_PATH or an rpath" };
         for folder in &self.loader_dirs {
             let text = format!("to run, programs that use {} need {} in {search_path}", self.title, folder.display());
             directives.push(Directive::Warning(text));
         }
         directives
+    }
+
+    fn libraries_for_rustc(&self) -> Vec<String> {
+        let mut libraries = Vec::new();
+        if let Some(keeper) = &self.keeper {
+            libraries.push(format!("static:+whole-archive={keeper}"));
+        }
+        for link in self.links.iter().filter(|link| !link.is_indirect) {
+            libraries.push(match (&link.binding, link.offer) {
+                (Binding::Framework, _) => format!("framework={}", link.library.name),
+                (Binding::Static, Offer::LeftToLinker) => format!("static:-bundle={}", link.library.name),
+                (Binding::Static, Offer::ThinArchive) => {
+                    format!("static:+verbatim={}/{}", link.alias, file_name(&resolved(&link.library.path)))
+                }
+                (Binding::Static, _) => format!("static={}", link.alias),
+                _ => format!("dylib={}", link.linker_name()),
+            });
+        }
+        // A public name brings these in by itself.
+        if self.links.iter().any(|link| !link.is_indirect && link.offer == Offer::Private) {
+            libraries.extend(self.indirect_names().iter().map(|name| format!("dylib={name}")));
+        }
+        for name in &self.system_libraries {
+            // A static program gets every part of the C library from Rust's own.
+            if !self.is_static {
+                libraries.push(format!("dylib={name}"));
+            } else if !is_c_library(name) {
+                libraries.push(format!("static:-bundle={name}"));
+            }
+        }
+        libraries
+    }
+
+    /// What follows `-l` for the libraries that are only needed by others.
+    fn indirect_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.links.iter().filter(|link| link.is_indirect).map(Link::linker_name).collect();
+        // A vendor's own `sin` must not come before the system's.
+        if !names.is_empty() {
+            names.insert(0, "m");
+        }
+        names
+    }
+
+    /// maturin looks for a wheel's libraries on the search path, by the names that the loader asks for.
+    fn bundle_folder(&self) -> PathBuf {
+        self.folder.join(format!("bundle-{}", fingerprint(&[&format!("{:?}", self.bundled)])))
     }
 }
 

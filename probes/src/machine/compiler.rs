@@ -17,6 +17,16 @@ pub enum Language {
     Cxx,
 }
 
+impl Language {
+    pub(super) fn program_variable(self) -> &'static str {
+        if self == Self::C { "CC" } else { "CXX" }
+    }
+
+    pub(super) fn flags_variable(self) -> &'static str {
+        if self == Self::C { "CFLAGS" } else { "CXXFLAGS" }
+    }
+}
+
 /// The dialect of a compiler's options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -98,9 +108,9 @@ impl Machine {
         // `cc` runs the compiler to learn its family, and would wait for ever.
         let mut build = self.cc();
         let asking = std::thread::spawn(move || build.cpp(language == Language::Cxx).try_get_compiler());
-        super::process::wait_until(self.time_limit, || asking.is_finished())
+        let tool = self
+            .await_thread(asking)
             .map_err(|cause| missing(format!("`{}` {cause}", named.as_deref().unwrap_or("the default compiler"))))?;
-        let tool = asking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let tool = tool.map_err(|cause| missing(cause.to_string()))?;
         let program = tool.path().to_owned();
         let file = self.which_unwatched(&program.to_string_lossy());

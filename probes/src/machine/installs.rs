@@ -16,6 +16,18 @@ impl Machine {
         self.can_see(path) && path.is_dir()
     }
 
+    /// Whether the package being built, or the one in which Cargo was started, is a `staticlib`. Cargo does not say.
+    pub(crate) fn builds_staticlib(&self) -> bool {
+        let says_so = |manifest: &Path| {
+            let text = String::from_utf8_lossy(&read_bytes(manifest).unwrap_or_default()).into_owned();
+            text.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains("staticlib")))
+        };
+        let manifest_in = |name| Some(self.path(&self.unwatched_env(name)?.to_string_lossy()).join("Cargo.toml"));
+        let Some(own) = manifest_in("CARGO_MANIFEST_DIR") else { return false };
+        self.watch(&own);
+        says_so(&own) || manifest_in("PWD").is_some_and(|manifest| says_so(&manifest))
+    }
+
     /// Why a folder cannot be listed, if it cannot.
     pub(crate) fn listing_error(&self, folder: &Path) -> Option<std::io::Error> {
         std::fs::read_dir(folder).err()

@@ -6,6 +6,7 @@ mod files;
 #[cfg(feature = "sdks")]
 mod installs;
 mod process;
+mod settings;
 mod trial;
 mod watch;
 
@@ -39,6 +40,7 @@ pub struct Machine {
     /// SDK roots, and the names that stand for them in snapshots.
     aliases: Arc<Mutex<Vec<(String, String)>>>,
     compilers: [OnceLock<Result<Compiler>>; 2],
+    is_static: OnceLock<bool>,
     /// Stands in for `OUT_DIR` outside a build script.
     scratch: OnceLock<PathBuf>,
 }
@@ -95,6 +97,7 @@ impl Machine {
             consulted: Arc::default(),
             aliases: Arc::default(),
             compilers: Default::default(),
+            is_static: OnceLock::new(),
             scratch: OnceLock::new(),
         }
     }
@@ -136,7 +139,7 @@ impl Machine {
         if triple != self.target.triple {
             self.target = Target::from_triple(triple);
             self.variables.retain(|(name, _)| !name.starts_with("CARGO_CFG_") && name != "TARGET");
-            self.compilers = Default::default();
+            self.forget_tools();
         }
         self
     }
@@ -175,7 +178,12 @@ impl Machine {
         self.variables.retain(|(known, _)| *known != key);
         self.variables.push((key, value.to_owned()));
         self.overrides.push((name.into(), value.to_owned()));
+        self.forget_tools();
+    }
+
+    fn forget_tools(&mut self) {
         self.compilers = Default::default();
+        self.is_static = OnceLock::new();
     }
 
     /// Turns a Cargo feature on.

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,14 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub(super) fn of(output: &Output) -> Self {
+        Self {
+            success: output.status.success(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
     /// Both streams together.
     pub fn text(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
@@ -60,24 +68,32 @@ impl Machine {
     /// # Errors
     /// As for [`Machine::run`].
     pub fn run_command(&self, command: &mut Command) -> Result<Answer, String> {
-        let program = PathBuf::from(command.get_program());
-        if let Some(fixture) = &self.fixture {
-            let applies = |declared: &&Declared| {
-                (program.ends_with(&declared.program) || program.with_extension("").ends_with(&declared.program))
-                    && declared.arguments.iter().all(|wanted| command.get_args().any(|given| given == &**wanted))
-            };
-            let declared = self.declared.iter().rfind(applies);
-            let declared =
-                declared.ok_or_else(|| format!("the fixture declares no answer from {}", program.display()))?;
-            let stdout = declared.output.replace("$FIXTURE", &fixture.to_string_lossy());
-            return Ok(Answer { success: true, stdout, stderr: String::new() });
-        }
-        let (_, answer) = self.finish(command, self.time_limit)?;
-        Ok(answer)
+        Ok(Answer::of(&self.output_of(command)?))
+    }
+
+    /// Like [`Machine::run_command`], with the bytes as they were printed.
+    pub(crate) fn output_of(&self, command: &mut Command) -> Result<Output, String> {
+        let Some(fixture) = &self.fixture else { return self.finish(command, self.time_limit) };
+        let program = Path::new(command.get_program());
+        let applies = |declared: &&Declared| {
+            (program.ends_with(&declared.program) || program.with_extension("").ends_with(&declared.program))
+                && declared.arguments.iter().all(|wanted| command.get_args().any(|given| given == &**wanted))
+        };
+        let Some(declared) = self.declared.iter().rfind(applies) else {
+            return Err(format!("the fixture declares no answer from {}", program.display()));
+        };
+        let stdout = declared.output.replace("$FIXTURE", &fixture.to_string_lossy()).into_bytes();
+        Ok(Output { status: ExitStatus::default(), stdout, stderr: Vec::new() })
+    }
+
+    /// Waits, within the time limit, for a thread that runs a tool through another crate.
+    pub(crate) fn await_thread<T>(&self, thread: thread::JoinHandle<T>) -> Result<T, String> {
+        wait_until(self.time_limit, &mut || thread.is_finished())?;
+        thread.join().map_err(|_| "gave an answer that cannot be read".to_owned())
     }
 
     /// Runs a real tool to its end, with this machine's variables.
-    pub(super) fn finish(&self, command: &mut Command, limit: Duration) -> Result<(ExitStatus, Answer), String> {
+    pub(super) fn finish(&self, command: &mut Command, limit: Duration) -> Result<Output, String> {
         for (name, _) in &self.overrides {
             if command.get_envs().all(|(own, _)| own != name) {
                 match self.unwatched_env(&name.to_string_lossy()) {
@@ -92,23 +108,23 @@ impl Machine {
     }
 }
 
-fn spawn_and_wait(command: &mut Command, limit: Duration) -> Result<(ExitStatus, Answer), String> {
+fn spawn_and_wait(command: &mut Command, limit: Duration) -> Result<Output, String> {
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|cause| format!("cannot be started: {cause}"))?;
     let stdout = read_aside(child.stdout.take().map(|pipe| Box::new(pipe) as _));
     let stderr = read_aside(child.stderr.take().map(|pipe| Box::new(pipe) as _));
-    let has_ended = || stdout.is_finished() && stderr.is_finished() && !matches!(child.try_wait(), Ok(None));
-    if let Err(cause) = wait_until(limit, has_ended) {
+    let mut has_ended = || stdout.is_finished() && stderr.is_finished() && !matches!(child.try_wait(), Ok(None));
+    if let Err(cause) = wait_until(limit, &mut has_ended) {
         // It may have ended by itself just now.
         let _ = child.kill().and_then(|()| child.wait());
         return Err(cause);
     }
     let status = child.wait().map_err(|cause| format!("was lost: {cause}"))?;
     let [stdout, stderr] = [stdout.join(), stderr.join()].map(Result::unwrap_or_default);
-    Ok((status, Answer { success: status.success(), stdout, stderr }))
+    Ok(Output { status, stdout, stderr })
 }
 
-pub(super) fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) -> Result<(), String> {
+fn wait_until(limit: Duration, is_done: &mut dyn FnMut() -> bool) -> Result<(), String> {
     let started = Instant::now();
     while !is_done() {
         if started.elapsed() >= limit {
@@ -120,11 +136,11 @@ pub(super) fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) -> 
     Ok(())
 }
 
-fn read_aside(stream: Option<Box<dyn Read + Send>>) -> thread::JoinHandle<String> {
+fn read_aside(stream: Option<Box<dyn Read + Send>>) -> thread::JoinHandle<Vec<u8>> {
     thread::spawn(move || {
         let mut bytes = Vec::new();
         // A broken pipe leaves what was read so far.
         let _ = stream.map(|stream| stream.take(OUTPUT_LIMIT).read_to_end(&mut bytes));
-        String::from_utf8_lossy(&bytes).into_owned()
+        bytes
     })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Compiler, Family, Machine, fingerprint};
+use super::{Answer, Compiler, Family, Machine, fingerprint};
 use crate::{Error, Result};
 
 /// What a working compiler made of a source.
@@ -186,7 +186,8 @@ impl Machine {
                 .detail(format!("in a trial compile with: {}", flags.join(" ")))
                 .help("mend that and build again; nothing was learnt about the source or the flags")
         };
-        let (status, answer) = finished.map_err(failure)?;
+        let output = finished.map_err(failure)?;
+        let (status, answer) = (output.status, Answer::of(&output));
         let message = answer.text().replace(&*folder.join(&name).to_string_lossy(), &name).trim().to_owned();
         if status.success() {
             // `cl` only warns of an option that it does not know.

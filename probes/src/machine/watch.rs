@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::files::resolved;
 use super::{Machine, lock};
 use crate::Directive;
 
@@ -16,6 +17,8 @@ pub(super) struct Consulted {
     paths: Vec<PathBuf>,
     installed: Vec<PathBuf>,
     absent: Vec<PathBuf>,
+    /// The folders in which an install would appear.
+    awaited: Vec<PathBuf>,
 }
 
 impl Machine {
@@ -28,11 +31,15 @@ impl Machine {
 
     pub(super) fn note_installed(&self, path: &Path, exists: bool) {
         let mut consulted = lock(&self.consulted);
-        if exists { &mut consulted.installed } else { &mut consulted.absent }.push(path.to_owned());
+        if exists {
+            consulted.installed.push(path.to_owned());
+        } else {
+            consulted.absent.push(path.to_owned());
+        }
     }
 
     pub(super) fn holds_outputs(&self, folder: &Path) -> bool {
-        super::files::resolved(&self.out_dir()).starts_with(super::files::resolved(folder))
+        resolved(&self.out_dir()).starts_with(resolved(folder))
     }
 
     /// The triggers for everything consulted so far, in a stable order.
@@ -52,51 +59,58 @@ impl Machine {
             paths.push(if folder == Some((parent, true)) { parent.to_owned() } else { file.clone() });
         }
         settle(&mut paths);
+        settle(&mut consulted.awaited);
+        for folder in &consulted.awaited {
+            paths.extend(without_its_contents(folder));
+        }
         let variables = consulted.variables.iter().cloned().map(Directive::RerunIfEnvChanged);
         variables.chain(paths.into_iter().map(Directive::RerunIfChanged)).collect()
     }
 
     /// Arranges a rerun when something appears where a search found nothing. Call it before [`Machine::triggers`].
     ///
-    /// This is best effort: it watches a folder of dangling symbolic links, which misses files with old timestamps.
+    /// It watches the list of names in the nearest folder that exists, on Unix.
     pub fn watch_for_installs(&self) {
         if self.is_fixture() {
             return;
         }
-        let mut missing = Vec::new();
-        for path in &lock(&self.consulted).absent {
-            missing.extend(path.ancestors().take_while(|above| !above.exists()).last().map(Path::to_owned));
+        // Names come and go in these all day.
+        let mut busy = vec![PathBuf::from("/"), std::env::temp_dir()];
+        for name in ["HOME", "CARGO_MANIFEST_DIR"] {
+            busy.extend(self.unwatched_env(name).map(PathBuf::from));
         }
-        settle(&mut missing);
-        // One build script may search for several SDKs.
-        let folder = self.out_dir().join("awaited").join(super::fingerprint(&[&format!("{missing:?}")]));
-        if link_all(&folder, &missing).is_ok() {
-            self.watch(&folder);
+        let busy: Vec<PathBuf> = busy.iter().map(|folder| resolved(folder)).collect();
+        let consulted = &mut *lock(&self.consulted);
+        settle(&mut consulted.absent);
+        for path in consulted.absent.drain(..) {
+            let Some(nearest) = path.ancestors().skip(1).find(|above| above.is_dir()) else { continue };
+            let nearest = resolved(nearest);
+            if !busy.contains(&nearest) {
+                consulted.awaited.push(nearest);
+            }
         }
     }
+}
+
+/// A spelling of `folder` by which Cargo sees its own timestamp, and nothing below it.
+///
+/// Cargo scans a watched folder to its depth, which for `/usr/lib` takes a second and answers to any change. It passes
+/// over what it cannot read, so the name is padded with slashes until nothing below fits the system's limit on a path.
+fn without_its_contents(folder: &Path) -> Option<PathBuf> {
+    const LONGEST_PATHS: [usize; 2] = [4095, 1023];
+    let name = folder.to_str().filter(|name| cfg!(unix) && !name.contains(['\n', '\r']))?;
+    for longest in LONGEST_PATHS {
+        let padded = format!("{name}{}", "/".repeat(longest.checked_sub(name.len())?));
+        if Path::new(&padded).is_dir() && !Path::new(&format!("{padded}.")).is_dir() {
+            return Some(padded.into());
+        }
+    }
+    None
 }
 
 fn settle(paths: &mut Vec<PathBuf>) {
     paths.sort_unstable();
     paths.dedup();
-}
-
-#[cfg(unix)]
-fn link_all(folder: &Path, targets: &[PathBuf]) -> std::io::Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
-    }
-    fs::create_dir_all(folder)?;
-    for (index, target) in targets.iter().enumerate() {
-        std::os::unix::fs::symlink(target, folder.join(index.to_string()))?;
-    }
-    // A folder newer than the script's start would count as a change.
-    fs::File::open(folder)?.set_modified(std::time::UNIX_EPOCH)
-}
-
-#[cfg(not(unix))]
-fn link_all(_: &Path, _: &[PathBuf]) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }
 
 /// Whether `folder`, followed as Cargo follows it, has at most `budget` entries.

@@ -23,7 +23,7 @@ const ALL: &[fn() -> Description] = &[
 impl Description {
     /// Every SDK that kernwright knows.
     pub fn all() -> Vec<Self> {
-        ALL.iter().map(|describe| describe()).collect()
+        ALL.iter().map(|describe| Self { is_built_in: true, ..describe() }).collect()
     }
 
     /// The SDK that kernwright knows by `name`.

@@ -35,6 +35,7 @@ pub(crate) fn describe() -> Description {
 fn arrange(install: &mut Install) {
     let (machine, root, target) = (install.machine, install.root(), install.target());
     install.has_optional_libraries = true;
+    install.sdk.is_toolchains = true;
     install.version_in("source.properties", "Pkg.Revision");
     // Apple's Arm computers use the folder that is named for x86-64.
     let host = machine.host_platform().os.replace("macos", "darwin");

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::search::{self, Install, Wanted, expand, names, prefix_roots, python_packages};
+use crate::machine::read_bytes;
+use crate::search::{self, Install, Wanted, apple_sdk, names, prefix_roots, python_packages};
 use crate::{Description, Library, LibraryKind, Machine, Sdk, Version};
 
 const FRAMEWORK: &str = "System/Library/Frameworks/OpenCL.framework";
@@ -49,15 +50,11 @@ fn roots_in(machine: &Machine, folder: &Path) -> Vec<PathBuf> {
 /// Apple's SDK, the NDK's sysroot (to which users add OpenCL), and Windows itself, which has a loader to load.
 fn last_places(machine: &Machine) -> Vec<PathBuf> {
     match &*machine.platform().os {
-        "macos" => {
-            let asked = || {
-                let answer = machine.run(Path::new("xcrun"), &["--sdk", "macosx", "--show-sdk-path"]).ok()?;
-                answer.success.then(|| machine.path(answer.stdout.trim()))
-            };
-            let system = (machine.host_platform().os == "macos").then(|| machine.path("/"));
-            let sdk = machine.env_path("SDKROOT").or_else(asked).or(system);
-            sdk.into_iter().map(|sdk| sdk.join(FRAMEWORK)).collect()
-        }
+        "macos" => match apple_sdk(machine) {
+            Some(sdk) => vec![sdk.join(FRAMEWORK)],
+            None if machine.host_platform().os == "macos" => vec![machine.path("/").join(FRAMEWORK)],
+            None => Vec::new(),
+        },
         "android" => {
             let ndk = search::find(machine, &super::ndk::describe(), &Wanted::default()).ok();
             ndk.and_then(|ndk| Some(ndk.root.join(ndk.facts.get("sysroot")?).join("usr"))).into_iter().collect()
@@ -86,6 +83,7 @@ fn hint(machine: &Machine) -> Option<String> {
 
 fn arrange(install: &mut Install) {
     let root = install.root();
+    install.sdk.is_interchangeable = true;
     let is_framework = root.ends_with("OpenCL.framework") && install.target().vendor == "apple";
     if is_framework {
         install.add_include_dir(root.join("Headers"));
@@ -137,28 +135,48 @@ pub struct Driver {
 /// The drivers (ICDs) that `sdk`'s loader, or else the system's, would try. Windows keeps its own in the registry, which
 /// is not read.
 pub fn drivers(machine: &Machine, sdk: Option<&Sdk>) -> Vec<Driver> {
+    let loader = sdk.and_then(|sdk| read_bytes(&sdk.loaded_file(machine, "OpenCL")?)).unwrap_or_default();
+    let loader = String::from_utf8_lossy(&loader);
+    // Each loader reads only some of the variables, whose names are in its file.
+    let is_read = |variable: &str| loader.contains(variable) || !loader.contains("OCL_ICD_");
+    // conda's loader reads its own prefix, and not the system's folder.
+    let conda = sdk.filter(|sdk| machine.has_folder(&sdk.root.join("conda-meta")));
+    registered(machine, conda.map_or(&machine.path("/"), |sdk| &sdk.root), &is_read)
+}
+
+/// The drivers that are registered on this machine in a way that `sdk`'s loader does not read.
+pub fn unseen_drivers(machine: &Machine, sdk: &Sdk) -> Vec<Driver> {
+    let seen = drivers(machine, Some(sdk));
+    let mut all = drivers(machine, None);
+    all.retain(|driver| seen.iter().all(|other| other.library != driver.library));
+    all
+}
+
+/// The drivers that a loader finds which is installed under `prefix`, and which reads the variables that `is_read`.
+fn registered(machine: &Machine, prefix: &Path, is_read: &dyn Fn(&str) -> bool) -> Vec<Driver> {
+    let variable = |name: &str| machine.env(name).filter(|_| is_read(name));
     let driver = |source: &str, library: &str| {
         let is_missing = library.contains('/') && !machine.has_file(&machine.path(library));
         Driver { source: machine.shown(source), library: library.to_owned(), is_missing }
     };
     let mut drivers = Vec::new();
     let separator = if machine.host_platform().os == "windows" { ';' } else { ':' };
-    for library in machine.env("OCL_ICD_FILENAMES").iter().flat_map(|list| list.split(separator)) {
+    for library in variable("OCL_ICD_FILENAMES").iter().flat_map(|list| list.split(separator)) {
         drivers.push(driver("OCL_ICD_FILENAMES", library));
     }
-    // conda's loader reads its own prefix, and not the system's folder.
-    let conda = sdk.filter(|sdk| machine.has_folder(&sdk.root.join("conda-meta")));
-    let files = match machine.env("OCL_ICD_VENDORS").or_else(|| machine.env("OPENCL_VENDOR_PATH")) {
+    let files = match variable("OCL_ICD_VENDORS").or_else(|| variable("OPENCL_VENDOR_PATH")) {
         Some(named) if machine.has_folder(&machine.path(&named)) => machine.matching(&machine.path(&named), "*.icd"),
-        Some(named) if named.ends_with(".icd") => vec![machine.path("/etc/OpenCL/vendors").join(named)],
-        Some(library) => return [drivers, vec![driver("OCL_ICD_VENDORS", &library)]].concat(),
-        None => match conda {
-            Some(sdk) => machine.matching(&sdk.root, "etc/OpenCL/vendors/*.icd"),
-            None => expand(machine, "/etc/OpenCL/vendors/*.icd"),
-        },
+        Some(named) if named.ends_with(".icd") => vec![prefix.join("etc/OpenCL/vendors").join(named)],
+        Some(library) => {
+            drivers.push(driver("OCL_ICD_VENDORS", &library));
+            Vec::new()
+        }
+        None => machine.matching(prefix, "etc/OpenCL/vendors/*.icd"),
     };
     for file in files {
-        drivers.extend(machine.read(&file).map(|text| driver(&file.to_string_lossy(), text.trim())));
+        if let Some(text) = machine.read(&file) {
+            drivers.push(driver(&file.to_string_lossy(), text.trim()));
+        }
     }
     drivers
 }

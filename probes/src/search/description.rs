@@ -43,6 +43,8 @@ pub struct Description {
     pub remedy: Option<String>,
     /// For an addition to another SDK, the folders of that one, which are tried before any environment.
     pub(crate) first_places: Vec<PathBuf>,
+    /// Whether its layout has code of its own, and is not only a prefix.
+    pub(crate) is_built_in: bool,
     pub(crate) layout: Layout,
 }
 
@@ -107,6 +109,7 @@ impl Description {
             places: vec![names(&["$SYSTEM"])],
             remedy: None,
             first_places: Vec::new(),
+            is_built_in: false,
             layout: Layout {
                 roots_in: prefix_roots,
                 root_of: above_bin,

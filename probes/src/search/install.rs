@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Description, Wanted, is_system_root};
-use crate::{Machine, Sdk, Target, Version};
+use super::pkg_config::{Package, Usage};
+use super::places::{is_compilers_prefix, is_environment, is_system_root, prefix_of};
+use super::{Description, Wanted};
+use crate::{Library, Machine, Sdk, Target, Version};
+
+/// The linker scripts of one install are read for no more files than this.
+const SCRIPT_INPUT_LIMIT: usize = 1000;
 
 /// One line of the report on an install.
 struct Finding {
@@ -37,6 +42,15 @@ pub(crate) struct Install<'a> {
     pub has_optional_libraries: bool,
     /// The host's folders in a cross build. They are only looked in to say that they were refused.
     pub(super) host_dirs: Vec<PathBuf>,
+    /// Whether it must have the headers that every install of the SDK has.
+    pub needs_headers: bool,
+    /// Folders that become the install's if a part is in none of its own.
+    pub(super) spare_include_dirs: Vec<PathBuf>,
+    pub(super) spare_library_dirs: Vec<PathBuf>,
+    pub(super) packages: Vec<(Package, Usage)>,
+    /// For each linker script that was read, the libraries that it stands for.
+    pub(super) scripts: Vec<Vec<Library>>,
+    pub(super) script_inputs_left: usize,
     pub(super) listings: Vec<(PathBuf, Vec<String>)>,
     findings: Vec<Finding>,
 }
@@ -54,9 +68,7 @@ impl<'a> Install<'a> {
             title: description.title.clone(),
             root: root.to_owned(),
             origin: origin.to_owned(),
-            is_named: origin.contains(&description.root_variable())
-                || description.variables.iter().any(|it| it == origin),
-            fixture: machine.is_fixture().then(|| machine.path("/")),
+            fixture: if machine.is_fixture() { Some(machine.path("/")) } else { None },
             ..Sdk::default()
         };
         Self {
@@ -74,6 +86,12 @@ impl<'a> Install<'a> {
             is_misnamed: false,
             has_optional_libraries: false,
             host_dirs: Vec::new(),
+            needs_headers: !wanted.only_loads(),
+            spare_include_dirs: Vec::new(),
+            spare_library_dirs: Vec::new(),
+            packages: Vec::new(),
+            scripts: Vec::new(),
+            script_inputs_left: SCRIPT_INPUT_LIMIT,
             listings: Vec::new(),
             findings: Vec::new(),
         }
@@ -141,7 +159,7 @@ impl<'a> Install<'a> {
         if self.machine.has_folder(&folder) && !self.sdk.include_dirs.contains(&folder) {
             let mut prefixes =
                 folder.ancestors().skip(1).take(if folder.ends_with(self.target().multiarch()) { 2 } else { 1 });
-            if prefixes.any(|prefix| is_system_root(self.machine, prefix)) {
+            if prefixes.any(|prefix| is_compilers_prefix(self.machine, prefix)) {
                 self.sdk.system_include_dirs.push(folder.clone());
             }
             self.sdk.include_dirs.push(folder);
@@ -150,11 +168,24 @@ impl<'a> Install<'a> {
 
     pub fn add_library_dir(&mut self, folder: PathBuf) {
         let resolved = crate::machine::resolved;
-        if self.machine.has_folder(&folder)
+        if self.is_hosts(&folder) {
+            self.host_dirs.push(folder);
+        } else if self.machine.has_folder(&folder)
             && self.sdk.library_dirs.iter().all(|known| resolved(known) != resolved(&folder))
         {
             self.sdk.library_dirs.push(folder);
         }
+    }
+
+    /// A static library does not say which system it is for, so the host's own folders serve only the host's system.
+    pub(super) fn is_hosts(&self, folder: &Path) -> bool {
+        let (target, host) = (self.target(), self.machine.host_platform());
+        if (target.os == host.os && target.env == host.env) || target.format() != host.format() {
+            return false;
+        }
+        let is_shared =
+            is_system_root(self.machine, &prefix_of(self.machine, folder)) || is_environment(&self.sdk.origin);
+        is_shared && !folder.iter().any(|name| *name == *target.multiarch())
     }
 
     /// Adds the customary folders below `prefix`.
@@ -177,10 +208,8 @@ impl<'a> Install<'a> {
         }
         self.add_library_dir(prefix.join("lib").join(target.multiarch()));
         let plain = if target.pointer_width == 64 { ["lib", "lib64"] } else { ["lib32", "lib"] };
-        // A static library does not say which system it is for, so the host's own folders serve only the host's system.
-        let is_hosts = is_system_root(self.machine, prefix) && (target.os != host.os || target.env != host.env);
-        for folder in plain.map(|name| prefix.join(name)) {
-            if is_hosts { self.host_dirs.push(folder) } else { self.add_library_dir(folder) }
+        for name in plain {
+            self.add_library_dir(prefix.join(name));
         }
         self.add_library_dir(prefix.join("lib").join(&target.arch));
         if self.machine.is_cross() {
@@ -190,16 +219,21 @@ impl<'a> Install<'a> {
 
     /// A header, if one of the install's folders has it.
     pub fn header(&mut self, name: &str) -> Option<PathBuf> {
-        let path =
-            self.sdk.include_dirs.iter().map(|folder| folder.join(name)).find(|path| self.machine.has_file(path))?;
+        let folders = self.sdk.include_dirs.iter().chain(&self.spare_include_dirs);
+        let folder = folders.into_iter().find(|folder| self.machine.has_file(&folder.join(name)))?.clone();
+        let path = folder.join(name);
+        self.add_include_dir(folder);
         self.found(&path, "found");
+        if self.sdk.headers.iter().all(|(known, _)| known != name) {
+            self.sdk.headers.push((name.to_owned(), path.clone()));
+        }
         Some(path)
     }
 
     /// Like [`Install::header`], and a fault if it is missing and headers are wanted.
     pub fn require_header(&mut self, name: &str) -> Option<PathBuf> {
         let header = self.header(name);
-        if header.is_none() && !self.wanted.only_loads() {
+        if header.is_none() && self.needs_headers {
             if self.sdk.include_dirs.is_empty() {
                 self.machine.has_folder(&self.sdk.root.join("include"));
             }
@@ -221,6 +255,12 @@ impl<'a> Install<'a> {
     pub(super) fn inspect(&mut self) -> bool {
         let (description, wanted) = (self.description, self.wanted);
         (description.layout.arrange)(self);
+        if self.sdk.is_named && !description.is_built_in {
+            // The variable may name the very folder of the files, as a compiler's own or a build's.
+            self.spare_include_dirs.push(self.root());
+            self.spare_library_dirs.push(self.root());
+        }
+        self.read_own_packages();
         if let Some(file) = &description.version_file {
             self.version_in(file, "");
         }
@@ -241,6 +281,7 @@ impl<'a> Install<'a> {
         }
         if self.serves() {
             (description.layout.verify)(self);
+            self.add_package_needs();
         }
         self.sdk.version = self.sdk.version.take().or(self.fallback_version.take());
         if let Some(wanted) = wanted.version() {

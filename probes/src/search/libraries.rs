@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Install, WantedLibrary};
+use super::script::{self, Input};
+use super::{Install, WantedLibrary, is_c_library};
 use crate::machine::resolved;
+use crate::sdk::Linked;
 use crate::{Binary, BinaryKind, Library, LibraryKind, ObjectFormat, Version};
 
 /// What a library is wanted for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Use {
+pub(super) enum Use {
     Link,
     LinkStatic,
     Load,
@@ -17,13 +19,26 @@ enum Use {
 /// The file that was refused and why, if there was one.
 type Refusal = Option<(PathBuf, String)>;
 
+/// Scripts that name scripts, and archives that need archives, are followed no further than this.
+const DEPTH_LIMIT: usize = 8;
+
+/// `z` for `libz.so.1`.
+pub(crate) fn library_name(file: &Path) -> String {
+    let file = file.file_name().unwrap_or(file.as_os_str()).to_string_lossy();
+    let stem = match file.split_once(".so").or_else(|| file.split_once(".dll")) {
+        Some((stem, _)) => stem,
+        None => file.rsplit_once('.').map_or(&*file, |(stem, _)| stem),
+    };
+    stem.strip_prefix("lib").unwrap_or(stem).to_owned()
+}
+
 impl Install<'_> {
     pub(super) fn find_libraries(&mut self) {
         for WantedLibrary { name, must_be_static } in &self.wanted.link {
             let usage = if *must_be_static { Use::LinkStatic } else { Use::Link };
-            let found = self.look_up(name, usage).or_else(|refusal| self.import_instead(name, usage).ok_or(refusal));
+            let found = self.library_to_link(name, usage);
             if let Some(library) = self.record(name, usage, found) {
-                self.add_linked(library, 0);
+                self.add_with_needs(library, true, 0);
             }
         }
         for name in &self.wanted.load {
@@ -57,14 +72,30 @@ impl Install<'_> {
         }
     }
 
-    /// Most Windows SDKs ship their larger libraries only as DLLs.
-    fn import_instead(&mut self, name: &str, usage: Use) -> Option<Library> {
-        if usage != Use::LinkStatic || self.target().os != "windows" {
-            return None;
+    fn library_to_link(&mut self, name: &str, usage: Use) -> Result<Library, Refusal> {
+        if usage == Use::Link && self.machine.is_static() {
+            if let Ok(archive) = self.look_up(name, Use::LinkStatic) {
+                return Ok(archive);
+            }
         }
-        let library = self.look_up(name, Use::Link).ok()?;
-        self.sdk.warnings.push(format!("{} has `{name}` only as a DLL, so it is linked dynamically", self.sdk.title));
-        Some(library)
+        let mut found = self.look_up(name, usage);
+        if found == Err(None) {
+            for folder in std::mem::take(&mut self.spare_library_dirs) {
+                if self.may_hold_a_library(&folder) {
+                    self.add_library_dir(folder);
+                    return self.library_to_link(name, usage);
+                }
+            }
+        }
+        // Most Windows SDKs ship their larger libraries only as DLLs.
+        if found.is_err() && usage == Use::LinkStatic && self.target().os == "windows" {
+            if let Ok(import) = self.look_up(name, Use::Link) {
+                let title = &self.sdk.title;
+                self.sdk.warnings.push(format!("{title} has `{name}` only as a DLL, so it is linked dynamically"));
+                found = Ok(import);
+            }
+        }
+        found
     }
 
     fn record(&mut self, name: &str, usage: Use, found: Result<Library, Refusal>) -> Option<Library> {
@@ -83,22 +114,39 @@ impl Install<'_> {
         None
     }
 
-    /// Puts `library` last in the link order, followed by what it needs.
-    fn add_linked(&mut self, library: Library, depth: usize) {
-        self.sdk.linked.retain(|linked| linked.name != library.name);
-        self.sdk.linked.push(library.clone());
-        if library.kind != LibraryKind::Static || depth > 8 {
+    /// Puts `library` last in the link order, followed by the others that its linker script names.
+    pub(super) fn add_linked(&mut self, library: Library, mut is_asked_for: bool) {
+        let script = self.scripts.iter().find(|libraries| libraries[0] == library);
+        for library in script.cloned().unwrap_or_else(|| vec![library]) {
+            let is_it = |linked: &Linked| linked.library.name == library.name || linked.library.path == library.path;
+            is_asked_for |= self.sdk.linked.iter().any(|linked| is_it(linked) && linked.is_asked_for);
+            self.sdk.linked.retain(|linked| !is_it(linked));
+            self.sdk.linked.push(Linked { library, is_asked_for });
+            is_asked_for = false;
+        }
+    }
+
+    pub(super) fn add_system_library(&mut self, name: &str) {
+        self.sdk.system_libraries.retain(|known| known != name);
+        self.sdk.system_libraries.push(name.to_owned());
+    }
+
+    /// Links `library`, and what the SDK's own module says that it needs.
+    fn add_with_needs(&mut self, library: Library, is_asked_for: bool, depth: usize) {
+        self.add_linked(library.clone(), is_asked_for);
+        if library.kind != LibraryKind::Static || depth > DEPTH_LIMIT {
             return;
         }
         let (own, system) = (self.description.layout.static_needs)(self, &library.name);
         for name in own {
             if let Ok(needed) = self.look_up(&name, Use::LinkStatic) {
                 self.sdk.libraries.insert(needed.name.clone(), needed.clone());
-                self.add_linked(needed, depth + 1);
+                self.add_with_needs(needed, false, depth + 1);
             }
         }
-        self.sdk.system_libraries.retain(|name| !system.contains(name));
-        self.sdk.system_libraries.extend(system);
+        for name in system {
+            self.add_system_library(name);
+        }
     }
 
     fn own_dirs_of(&self, name: &str) -> Option<&Vec<PathBuf>> {
@@ -115,7 +163,7 @@ impl Install<'_> {
         let (shared, fixed): (&[&str], &[&str]) = match target.format() {
             ObjectFormat::Coff if usage == Use::Load => (&["*.dll"], &[]),
             ObjectFormat::Coff if target.is_msvc() => (&["*.lib", "lib*.lib"], &["*_static.lib", "lib*.lib", "*.lib"]),
-            ObjectFormat::Coff => (&["lib*.dll.a", "*.lib"], &["lib*_static.a", "lib*.a"]),
+            ObjectFormat::Coff => (&["lib*.dll.a", "*.dll.a", "*.lib"], &["lib*_static.a", "lib*.a"]),
             ObjectFormat::MachO => (&["lib*.dylib", "lib*.tbd"], &["lib*_static.a", "lib*.a"]),
             ObjectFormat::Elf => (&["lib*.so"], &["lib*_static.a", "lib*.a", "*.a"]),
             ObjectFormat::Wasm => (&[], &["lib*.a"]),
@@ -125,6 +173,10 @@ impl Install<'_> {
             Use::Link if !name.ends_with("_static") || target.is_msvc() => [shared, fixed].concat(),
             _ => fixed.to_vec(),
         };
+        if usage == Use::Link && target.format() == ObjectFormat::Coff && !target.is_msvc() {
+            // MinGW links with a DLL itself where there is nothing else.
+            patterns.extend(["lib*.dll", "*.dll"]);
+        }
         patterns.retain(|pattern| !(pattern.contains("_static") && name.ends_with("_static")));
         patterns.iter().map(|pattern| pattern.replace('*', name)).collect()
     }
@@ -135,6 +187,16 @@ impl Install<'_> {
             self.listings.push((folder.to_owned(), self.machine.list(folder)));
         }
         &self.listings[index].1
+    }
+
+    /// Whether `folder` has a file that is named for one of the libraries that are wanted.
+    pub(super) fn may_hold_a_library(&mut self, folder: &Path) -> bool {
+        let wanted = self.wanted;
+        let is_wanted = |file: &String| {
+            let name = library_name(Path::new(file));
+            wanted.links(name.trim_end_matches("_static")) || wanted.load.contains(&name)
+        };
+        self.listing(folder).iter().any(is_wanted)
     }
 
     /// `lib<name>.so.<N>` in `folder`, as wheels have it with no plain name: the highest N, in its shortest spelling.
@@ -167,27 +229,32 @@ impl Install<'_> {
         if found.is_err() && self.target().os == "windows" { self.look_up(name, Use::Load) } else { found }
     }
 
-    fn look_up(&mut self, name: &str, usage: Use) -> Result<Library, Refusal> {
+    pub(super) fn look_up(&mut self, name: &str, usage: Use) -> Result<Library, Refusal> {
+        self.look_up_at(name, usage, 0)
+    }
+
+    fn look_up_at(&mut self, name: &str, usage: Use, depth: usize) -> Result<Library, Refusal> {
         if let Some(framework) = self.sdk.libraries.get(name).filter(|known| known.kind == LibraryKind::Framework) {
             return Ok(framework.clone());
         }
         let mut refusal = None;
         if usage == Use::Load && self.target().os == "windows" {
             let dll = self.dll(name).ok_or(None)?;
-            return self.examine(name, usage, &dll).map_err(|why| Some((dll, why)));
+            return self.examine(name, usage, &dll, depth).map_err(|why| Some((dll, why)));
         }
         let own = self.folders_of(name);
         let hosts = if self.own_dirs_of(name).is_some() { Vec::new() } else { self.host_dirs.clone() };
         for file in self.file_names(name, usage) {
             for folder in own.iter().chain(&hosts) {
-                // The plain name may be missing, or be a linker script.
-                for is_versioned in [false, true] {
-                    let path = match is_versioned {
-                        false => Some(folder.join(&file)),
-                        true => file.ends_with(".so").then(|| self.versioned(folder, &file)).flatten(),
-                    };
-                    let Some(path) = path.filter(|path| self.machine.has_file(path)) else { continue };
-                    match self.examine(name, usage, &path) {
+                let mut paths = vec![folder.join(&file)];
+                if file.ends_with(".so") {
+                    paths.extend(self.versioned(folder, &file));
+                }
+                for path in paths {
+                    if !self.machine.has_file(&path) {
+                        continue;
+                    }
+                    match self.examine(name, usage, &path, depth) {
                         Ok(library) if own.contains(folder) => return Ok(library),
                         Ok(_) => refusal.get_or_insert((path, "built for the host".to_owned())),
                         Err(why) => refusal.get_or_insert((path, why)),
@@ -202,8 +269,55 @@ impl Install<'_> {
         Err(refusal)
     }
 
-    fn examine(&mut self, name: &str, usage: Use, path: &Path) -> Result<Library, String> {
-        let binary = Binary::read(path)?;
+    /// The library in a file that is named by its path.
+    pub(super) fn library_at(&mut self, path: &Path, depth: usize) -> Option<Library> {
+        if !self.machine.has_file(path) {
+            return None;
+        }
+        self.examine(&library_name(path), Use::Link, path, depth).ok()
+    }
+
+    /// The first library that a linker script names. The others are linked with it.
+    fn follow_script(&mut self, name: &str, usage: Use, path: &Path, depth: usize) -> Option<Library> {
+        let mut libraries = Vec::new();
+        for input in script::inputs(&self.machine.read_start(path)) {
+            self.script_inputs_left = self.script_inputs_left.checked_sub(1)?;
+            libraries.extend(match input {
+                Input::Library(other) if is_c_library(&other) => None,
+                Input::Library(other) => self.look_up_at(&other, usage, depth + 1).ok(),
+                Input::File(file) => self.script_file(path, &file).and_then(|file| self.library_at(&file, depth + 1)),
+            });
+        }
+        // The linker reads the C library's own scripts by itself.
+        if is_c_library(name) {
+            libraries.truncate(1);
+        }
+        let inner = self.scripts.iter().find(|inner| inner.first() == libraries.first());
+        libraries.extend_from_slice(inner.map_or(&[], |inner| &inner[1..]));
+        libraries.first_mut()?.name = name.to_owned();
+        self.scripts.push(libraries.clone());
+        libraries.into_iter().next()
+    }
+
+    /// Where a file is that `script` names. An absolute path starts at the sysroot that the script lies in.
+    fn script_file(&self, script: &Path, file: &str) -> Option<PathBuf> {
+        let mut places = Vec::new();
+        match file.trim_start_matches('=').strip_prefix('/') {
+            Some(below) => places.extend(script.ancestors().skip(1).map(|above| above.join(below))),
+            None => {
+                places.extend([script.with_file_name(file), resolved(script).with_file_name(file)]);
+                places.extend(self.sdk.library_dirs.iter().map(|folder| folder.join(file)));
+            }
+        }
+        places.into_iter().find(|place| self.machine.is_file(place))
+    }
+
+    fn examine(&mut self, name: &str, usage: Use, path: &Path, depth: usize) -> Result<Library, String> {
+        let binary = match Binary::read(path) {
+            Ok(binary) => binary,
+            Err(why) if depth >= DEPTH_LIMIT => return Err(why),
+            Err(why) => return self.follow_script(name, usage, path, depth).ok_or(why),
+        };
         binary.check(self.target())?;
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         let is_stub = resolved(path).parent().is_some_and(|folder| folder.ends_with("stubs"));
@@ -215,10 +329,11 @@ impl Install<'_> {
             BinaryKind::Archive if usage == Use::Load => return Err("a static library".into()),
             BinaryKind::Archive => LibraryKind::Static,
             BinaryKind::Shared if is_stub || self.drivers.iter().any(|driver| driver == name) => LibraryKind::Driver,
+            BinaryKind::Shared if usage == Use::Link && file.ends_with(".dll") => LibraryKind::Import,
             BinaryKind::Shared => LibraryKind::Shared,
         };
         let is_suffixed = file.contains("_static.") && !name.ends_with("_static");
-        let dll = (self.target().os == "windows" && !file.contains("_static.")).then(|| self.dll(name)).flatten();
+        let dll = if self.target().os == "windows" && !file.contains("_static.") { self.dll(name) } else { None };
         let name = if is_suffixed && usage == Use::LinkStatic { format!("{name}_static") } else { name.to_owned() };
         Ok(Library { name, path: path.to_owned(), kind, dll })
     }

@@ -39,7 +39,6 @@ impl Wanted {
     }
 
     /// Whether libraries are linked, and nothing is asked for that takes headers.
-    #[allow(dead_code)]
     pub fn only_links(&self) -> bool {
         !self.link.is_empty() && self.tools.is_empty() && self.headers.is_empty() && !self.is_compiled_against
     }

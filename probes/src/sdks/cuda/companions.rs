@@ -69,6 +69,7 @@ pub(super) fn add(install: &mut Install) {
 fn describe(install: &Install, known: &Companion) -> Description {
     let name = known.library;
     let mut companion = Description::new(name);
+    companion.is_built_in = true;
     companion.title = known.title.into();
     companion.variables = names(known.variables);
     companion.version_macros = names(known.version_macros);

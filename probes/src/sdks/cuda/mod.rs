@@ -20,7 +20,7 @@ pub(crate) fn describe() -> Description {
     let mut cuda = Description::new("cuda");
     cuda.title = "CUDA".into();
     cuda.variables =
-        names(&["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDACXX"]);
+        names(&["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDACXX", "NVCC"]);
     cuda.libraries = names(&[
         "cudart",
         "cudart_static",
@@ -253,6 +253,16 @@ fn read_version(install: &mut Install) {
         install.version_in("version.txt", "CUDA Version");
         install.fallback_version = install.root_version().filter(|version| version.to_string().contains('.'));
     }
+    if install.sdk.version.is_none() && install.fallback_version.is_none() && !install.needs_headers {
+        install.fallback_version = runtime_version(install);
+    }
+}
+
+/// The release in the name of the runtime's file, such as `libcudart.so.12.4.127`.
+fn runtime_version(install: &Install) -> Option<Version> {
+    let files = install.sdk.library_dirs.iter().flat_map(|folder| install.machine.list(folder));
+    let newest = files.filter_map(|file| Version::after("libcudart.so.", &file)).max()?;
+    if newest.to_string().contains('.') { release(&newest) } else { Some(newest) }
 }
 
 /// The first two numbers, which are all that the parts of one toolkit share.
@@ -278,14 +288,15 @@ fn borrow_host_tools(install: &mut Install) {
     }
     let variables = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
     let roots = variables.iter().filter_map(|name| machine.env_path(name)).flat_map(|root| roots_in(machine, &root));
-    let folders = roots.map(|root| root.join("bin")).chain(std::iter::once(()).flat_map(|()| machine.search_path()));
-    for folder in folders {
-        let Some(nvcc) = machine.tool_in(&folder, "nvcc") else { continue };
-        if nvcc_release(machine, &nvcc).is_ok_and(|found| found.is_none() || found == install.sdk.version) {
-            install.sdk.tools.clear();
-            install.tool_dirs = vec![folder];
-            return;
-        }
+    let serves = |folder: &PathBuf| {
+        let Some(nvcc) = machine.tool_in(folder, "nvcc") else { return false };
+        nvcc_release(machine, &nvcc).is_ok_and(|found| found.is_none() || found == install.sdk.version)
+    };
+    let named = roots.map(|root| root.join("bin")).find(serves);
+    if let Some(folder) = named.or_else(|| machine.search_path().into_iter().find(serves)) {
+        install.sdk.tools.clear();
+        install.tool_dirs = vec![folder];
+        return;
     }
     if wants_nvcc(install) {
         let advice =

@@ -1,9 +1,10 @@
 //! nvcc, together with a host compiler that it accepts.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::version::numbered;
-use crate::{Compiler, Error, Family, Language, Machine, Result, Sdk, Version, fingerprint};
+use crate::{Compiler, Error, Family, Language, Machine, Result, Sdk, Trial, Version, fingerprint};
 
 /// Some pairs of nvcc and C++ library pass every version check and then fail on this header.
 const TRIAL: &str = "#include <functional>\n__global__ void kernel() {}\n";
@@ -16,6 +17,8 @@ pub struct Nvcc {
     pub compiler: Compiler,
     /// The C++ compiler that it drives.
     pub host_compiler: PathBuf,
+    /// Its dialect, which need not be that of `CXX`.
+    pub host_family: Family,
     /// What the user should know, such as that the default host compiler was passed over.
     pub warnings: Vec<String>,
 }
@@ -40,17 +43,17 @@ impl Nvcc {
         if let Some((variable, value)) = named.or_else(|| machine.first_env(&machine.target_spellings("CUDAHOSTCXX"))) {
             let help = format!("change or unset {variable}");
             return choice
-                .attempt(&value, Vec::new())
+                .attempt(&value, Vec::new())?
                 .ok_or_else(|| choice.error(&format!("{variable} names one that it refuses"), &help));
         }
         let default = machine.compiler(Language::Cxx);
         if let Ok(default) = &default {
-            if let Some(nvcc) = choice.attempt(&default.program.to_string_lossy(), default.env.clone()) {
+            if let Some(nvcc) = choice.attempt(&default.program.to_string_lossy(), default.env.clone())? {
                 return Ok(nvcc);
             }
         }
         for other in other_compilers(machine) {
-            if let Some(mut nvcc) = choice.attempt(&other, Vec::new()) {
+            if let Some(mut nvcc) = choice.attempt(&other, Vec::new())? {
                 nvcc.warnings.push(
                     format!("nvcc uses {other} as its host compiler\n{}", choice.tried.join("\n")).trim_end().into(),
                 );
@@ -99,10 +102,11 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    fn attempt(&mut self, name: &str, env: Vec<(std::ffi::OsString, std::ffi::OsString)>) -> Option<Nvcc> {
+    /// nvcc with the host compiler `name`, if the two work together.
+    fn attempt(&mut self, name: &str, env: Vec<(OsString, OsString)>) -> Result<Option<Nvcc>> {
         let (machine, sdk) = (self.machine, self.sdk);
         if self.tried.iter().any(|line| line.starts_with(&format!("{name}: "))) {
-            return None;
+            return Ok(None);
         }
         let host = machine.which_unwatched(name).inspect(|file| machine.watch(file)).unwrap_or_else(|| name.into());
         let mut args = Vec::new();
@@ -118,31 +122,58 @@ impl Choice<'_> {
         let identity = fingerprint(&[&machine.identify(self.program), &machine.identify(&host), self.flags]);
         let compiler =
             Compiler { wrapper: None, program: self.program.to_owned(), args, env, family: Family::Gcc, identity };
-        let verdict = self.too_new(&host).map_or_else(|| machine.trial(&compiler, &[], "cu", TRIAL), Err);
-        let Err(message) = verdict else { return Some(Nvcc { compiler, host_compiler: host, warnings: Vec::new() }) };
+        let title =
+            machine.run(&host, &["--version"]).ok().and_then(|answer| answer.stdout.lines().next().map(String::from));
+        let host_family = if machine.platform().is_msvc() {
+            Family::Msvc
+        } else if title.as_deref().unwrap_or(name).contains("clang") {
+            Family::Clang
+        } else {
+            Family::Gcc
+        };
+        let trial = match self.too_new(&host, title.as_deref()).filter(|_| host_family == Family::Gcc) {
+            Some(message) => Trial::Rejected { message },
+            None => machine.try_compile(&compiler, &[], "cu", TRIAL)?,
+        };
+        let Trial::Rejected { message } = trial else {
+            return Ok(Some(Nvcc { compiler, host_compiler: host, host_family, warnings: Vec::new() }));
+        };
         let cause = message.lines().find(|line| line.contains("error")).or(message.lines().next()).unwrap_or("failed");
+        if is_clash_with_c_library(cause) {
+            return Err(self.clash(&message));
+        }
         self.tried.push(machine.shown(&format!("{name}: {}", cause.trim())));
-        None
+        Ok(None)
     }
 
-    /// Reading the toolkit's own limit spares a slow trial, and gives a plainer message.
-    fn too_new(&self, host: &Path) -> Option<String> {
-        let name = host.file_name()?.to_str()?;
-        if name.contains("clang")
-            || self.machine.platform().is_msvc()
-            || self.flags.contains("-allow-unsupported-compiler")
-        {
+    /// Every host compiler has the same C library, so none would help.
+    fn clash(&self, message: &str) -> Error {
+        let (label, package) = (self.sdk.label(), self.machine.package().0);
+        let errors: Vec<&str> = message.lines().filter(|line| line.contains("error")).take(4).collect();
+        Error::new(format!("{label} is needed by `{package}`, and its headers clash with those of the C library"))
+            .detail(self.machine.shown(&errors.join("\n")))
+            .help(
+                "install a CUDA release that supports this C library (a newer one, as a rule),\n\
+                   or name a host compiler with an older C library of its own, such as conda's, in NVCC_CCBIN",
+            )
+    }
+
+    /// Reading the toolkit's own limit spares a slow trial, and gives a plainer message. `title` starts gcc's `--version`.
+    fn too_new(&self, host: &Path, title: Option<&str>) -> Option<String> {
+        if self.flags.contains("-allow-unsupported-compiler") {
             return None;
         }
         let limit = gcc_limit(self.machine, self.sdk)?;
-        let answer = self.machine.run(host, &["--version"]).ok().map(|answer| answer.stdout);
-        let version = match answer.as_deref().and_then(|text| text.lines().next()) {
-            Some(line) if line.contains("clang") => return None,
+        let version = match title {
             Some(line) => Version::find_in(line.rsplit(')').next()?)?,
-            None => Version::after("++-", name)?,
+            None => Version::after("++-", host.file_name()?.to_str()?)?,
         };
         let major = version.number(0);
-        (major > limit).then(|| format!("gcc {major}, but {} accepts up to gcc {limit}", self.sdk.label()))
+        if major > limit {
+            Some(format!("gcc {major}, but {} accepts up to gcc {limit}", self.sdk.label()))
+        } else {
+            None
+        }
     }
 
     fn error(&self, outcome: &str, help: &str) -> Error {
@@ -151,6 +182,12 @@ impl Choice<'_> {
             .detail(self.tried.join("\n"))
             .help(help)
     }
+}
+
+/// Whether `error` is about a function that both CUDA and the C library declare, as they do `cospi` since glibc 2.41.
+fn is_clash_with_c_library(error: &str) -> bool {
+    let is_in_either = ["mathcalls", "math-vector", "crt/math_functions"].iter().any(|header| error.contains(header));
+    is_in_either && !error.contains("/c++/")
 }
 
 /// The newest gcc that the toolkit's headers let through.
