@@ -21,22 +21,23 @@
 //! # Ok::<(), kernwright::Error>(())
 //! ```
 
+// Code that only the missing features call stays in the shared files.
+#![cfg_attr(not(feature = "devices"), allow(unused))]
+
+#[cfg(feature = "kernels")]
 mod abi;
-mod bindings;
-mod compile;
-mod device;
 mod execute;
 mod generate;
+mod isolate;
 mod manifest;
-mod offload;
+mod model;
 mod plan;
-mod symbols;
 #[cfg(test)]
 mod tests;
 
 pub use kernwright_probes::{self as probes, Directive, Error, Machine, Result};
 pub use manifest::{Library, Manifest, Source};
-pub use plan::Plan;
+pub use model::Plan;
 
 /// Builds what the `kernels.toml` beside `Cargo.toml` describes. A failure ends the build script with a message.
 pub fn build() {

@@ -3,9 +3,9 @@
 
 // These are private to the build dependency, so their sources are compiled in. Most of each goes unused.
 #[allow(dead_code)]
-#[path = "../../build-support/src/compile/depfile.rs"]
+#[path = "../../build-support/src/execute/depfile.rs"]
 mod depfile;
-#[path = "../../build-support/src/symbols/mod.rs"]
+#[path = "../../build-support/src/isolate/symbols/mod.rs"]
 mod symbols;
 #[allow(dead_code)]
 #[path = "../../build-support/src/manifest/syntax/mod.rs"]

@@ -2,11 +2,13 @@
 
 use kernwright_probes::Target;
 
+#[cfg(feature = "kernels")]
 use super::Devices;
-use crate::compile::Job;
 use crate::manifest::Manifest;
 use crate::manifest::isa::Isa;
+#[cfg(feature = "kernels")]
 use crate::manifest::kernel::Kernel;
+use crate::model::Dropped;
 
 /// All that a crate's generated code is made from.
 #[derive(Clone, Debug)]
@@ -14,12 +16,33 @@ pub(crate) struct Contents {
     pub manifest: Manifest,
     pub target: Target,
     pub std: bool,
+    #[cfg(feature = "kernels")]
     pub kernels: Vec<KernelPlan>,
+    #[cfg(feature = "kernels")]
     pub devices: Devices,
     /// The modules that hold bindings, as Rust.
     pub bindings: Vec<String>,
+    pub dropped: Vec<Dropped>,
 }
 
+impl Contents {
+    /// With nothing to generate yet.
+    pub fn new(manifest: &Manifest, target: &Target, std: bool) -> Self {
+        Self {
+            manifest: manifest.clone(),
+            target: target.clone(),
+            std,
+            #[cfg(feature = "kernels")]
+            kernels: Vec::new(),
+            #[cfg(feature = "kernels")]
+            devices: Devices::default(),
+            bindings: Vec::new(),
+            dropped: Vec::new(),
+        }
+    }
+}
+
+#[cfg(feature = "kernels")]
 #[derive(Clone, Debug)]
 pub(crate) struct KernelPlan {
     pub kernel: Kernel,
@@ -35,7 +58,6 @@ pub(crate) struct VariantPlan {
     pub detection: Detection,
     /// The calling convention, where it is not the system's own.
     pub foreign_abi: Option<&'static str>,
-    pub jobs: Vec<Job>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

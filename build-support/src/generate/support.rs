@@ -52,6 +52,7 @@ fn detection(variant: &VariantPlan) -> String {
     tests.join("\n        && ")
 }
 
+#[cfg(feature = "kernels")]
 pub(super) fn module(plan: &Contents) -> String {
     let mut parts: Vec<String> = vec![include_str!("../../templates/support.rs").to_owned()];
     let mut used: Vec<&VariantPlan> = Vec::new();

@@ -33,25 +33,26 @@ pub(crate) struct BindingsSpec {
 impl BindingsSpec {
     pub fn read(name: &str, table: &Node, manifest: &Manifest) -> Result<Self> {
         table.only(&[KEYS, OPTION_KEYS])?;
-        let mut options = manifest.options.clone();
+        let mut levels: Vec<&Options> = vec![&manifest.options];
         if let Some(node) = table.get("library") {
             let known: Vec<&str> = manifest.libraries.iter().map(|library| library.name.as_str()).collect();
             let name = node.text()?;
             let library = manifest.libraries.iter().find(|library| library.name == name);
             let missing = || node.error("the manifest has no such library").help(names::suggest(name, &known));
-            options = options.then(&library.ok_or_else(missing)?.options);
+            levels.push(&library.ok_or_else(missing)?.options);
         }
-        options = options.then(&Options::read(table)?);
+        let own = Options::read(table)?;
+        levels.push(&own);
+        let options = levels.iter().fold(Options::default(), |outer, inner| outer.then(inner));
         let filters = [table.texts_of("allow")?, table.texts_of("block")?, table.texts_of("opaque")?];
         let enums = table.get("enums").map_or(Ok("consts"), |node| node.choice(&["consts", "module", "newtype"]))?;
 
         let mut settings = format!("{enums}\n");
         let mut headers: Vec<SourceSpec> = Vec::new();
         for node in table.items_of("headers") {
-            let (place, pattern, gate, options) =
-                (node.place.clone(), node.path()?, Gate::read(table)?, options.clone());
-            settings += &pattern;
-            headers.push(SourceSpec { place, pattern, exclude: Vec::new(), gate, abi: None, min_arch: None, options });
+            let header = SourceSpec::plain(node.path()?, node.place.clone());
+            settings += &header.pattern;
+            headers.push(SourceSpec { gate: Gate::read(table)?, options: options.clone(), ..header });
         }
         if headers.is_empty() {
             return Err(table.error("it names no header").help("add `headers = [\"c/codec.h\"]`"));
@@ -59,7 +60,7 @@ impl BindingsSpec {
         for list in [&filters[0], &filters[1], &filters[2], &options.defines, &options.flags, &options.standards] {
             settings += &format!("\n{}", list.join("\0"));
         }
-        for (folder, _) in &options.include {
+        for (folder, _) in levels.iter().flat_map(|level| &level.include) {
             settings += &format!("\n{folder}");
         }
         Ok(Self {
@@ -74,6 +75,11 @@ impl BindingsSpec {
             any_target: table.bool_of("any_target")?.unwrap_or(false),
             settings,
         })
+    }
+
+    pub fn is_cxx(&self) -> bool {
+        self.headers[0].options.standards.last().is_some_and(|standard| standard.contains("++"))
+            || self.headers.iter().any(|header| [".hpp", ".hh", ".hxx"].iter().any(|end| header.pattern.ends_with(end)))
     }
 
     /// Whether its own `feature` and `target`, and those of its library, let it into this build.

@@ -196,6 +196,7 @@ impl Manifest {
         let key = format!("library.{}", library.name);
         let mut table = unplaced(library.table.into_value());
         place(&mut table, Place { file: caller.file().to_owned(), line: caller.line() as usize, key });
+        self.features.extend(super::features::named_in(&table));
         self.add_library(&library.name, &table)?;
         Ok(self)
     }

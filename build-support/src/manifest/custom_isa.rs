@@ -3,7 +3,7 @@
 use kernwright_probes::Result;
 
 use super::node::Node;
-use super::{kernel, library, source};
+use super::{library, source};
 use crate::manifest::isa::{self, Isa};
 use crate::manifest::syntax::names;
 
@@ -11,9 +11,10 @@ use crate::manifest::syntax::names;
 pub(super) fn read(name: &str, table: &Node, isas: &[Isa]) -> Result<Vec<Isa>> {
     table.only(&[&["extends", "flags", "msvc_flags", "features", "macros"]])?;
     let known = isa::names(isas);
-    if [&known, kernel::KEYS, library::KEYS, source::OPTION_KEYS].concat().contains(&name)
-        || name != name.to_lowercase()
-    {
+    let mut taken = [&known, library::KEYS, source::OPTION_KEYS].concat();
+    #[cfg(feature = "kernels")]
+    taken.extend(super::kernel::KEYS);
+    if taken.contains(&name) || name != name.to_lowercase() {
         return Err(table.error("an ISA needs a lower-case name that no other ISA or key has"));
     }
     let extends = table.require("extends", "\"avx2\"")?;

@@ -33,6 +33,7 @@ impl DeviceSpec {
     pub fn read_all(kernel: &Node, signature: &Signature) -> Result<Vec<Self>> {
         let mut specs: Vec<Self> = Vec::new();
         for backend in BACKENDS {
+            super::features::DEVICES.require_for(kernel.get(backend))?;
             if let Some(table) = kernel.get(backend) {
                 specs.push(Self::read(backend, table, signature)?);
             }

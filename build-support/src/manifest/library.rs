@@ -3,9 +3,9 @@
 use kernwright_probes::Result;
 
 use super::node::Node;
+use super::offload::{LIBRARY_KEYS, LIST_KEYS, OffloadSpec};
 use super::source::{Gate, OPTION_KEYS, Options, VariantSpec};
 use crate::manifest::isa::{self, Isa};
-use crate::offload::spec::{LIBRARY_KEYS, LIST_KEYS, OffloadSpec};
 
 pub(super) const KEYS: &[&str] = &["feature", "target", "whole_archive"];
 

@@ -3,14 +3,20 @@
 pub(crate) mod bindings;
 mod builder;
 mod custom_isa;
+#[cfg(feature = "kernels")]
 pub(crate) mod device;
+mod features;
 pub(crate) mod isa;
+#[cfg(feature = "kernels")]
 pub(crate) mod kernel;
 pub(crate) mod library;
 pub(crate) mod node;
+pub(crate) mod offload;
+#[cfg(feature = "sdks")]
 pub(crate) mod sdk;
 pub(crate) mod source;
 pub(crate) mod syntax;
+#[cfg(feature = "kernels")]
 pub(crate) mod types;
 
 use std::collections::HashMap;
@@ -22,14 +28,17 @@ use kernwright_probes::{Error, Result};
 pub use builder::{Library, Source};
 
 use crate::manifest::syntax::names;
-use crate::offload::spec::{LIST_KEYS, OffloadSpec};
 use bindings::BindingsSpec;
 use isa::Isa;
+#[cfg(feature = "kernels")]
 use kernel::Kernel;
 use library::LibrarySpec;
 use node::{Node, Place, Value};
+use offload::{LIST_KEYS, OffloadSpec};
+#[cfg(feature = "sdks")]
 use sdk::SdkSpec;
 use source::{OPTION_KEYS, Options};
+#[cfg(feature = "kernels")]
 use types::{Packed, Record};
 
 const TABLES: &[&str] = &["kernel", "library", "bindings", "sdk", "type", "packed", "isa"];
@@ -49,14 +58,20 @@ pub struct Manifest {
     pub(crate) options: Options,
     pub(crate) offload: OffloadSpec,
     pub(crate) isas: Vec<Isa>,
+    #[cfg(feature = "kernels")]
     pub(crate) records: Vec<Record>,
+    #[cfg(feature = "kernels")]
     pub(crate) packed: Vec<Packed>,
+    #[cfg(feature = "kernels")]
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) libraries: Vec<LibrarySpec>,
+    #[cfg(feature = "sdks")]
     pub(crate) sdks: Vec<SdkSpec>,
     pub(crate) bindings: Vec<BindingsSpec>,
     /// The published crates that paths may start in, with their versions.
     pub(crate) crates: Vec<(String, Node)>,
+    /// The Cargo features that it names, each with its place.
+    pub(crate) features: Vec<(String, Place)>,
     /// In a plan, the folder that each `{NAME}` stood for.
     pub(crate) folders: Vec<(String, String)>,
 }
@@ -98,13 +113,18 @@ impl Manifest {
             options: Options::default(),
             offload: OffloadSpec::default(),
             isas: isa::built_in(),
+            #[cfg(feature = "kernels")]
             records: Vec::new(),
+            #[cfg(feature = "kernels")]
             packed: Vec::new(),
+            #[cfg(feature = "kernels")]
             kernels: Vec::new(),
             libraries: Vec::new(),
+            #[cfg(feature = "sdks")]
             sdks: Vec::new(),
             bindings: Vec::new(),
             crates: Vec::new(),
+            features: Vec::new(),
             folders: Vec::new(),
         })
     }
@@ -134,6 +154,7 @@ impl Manifest {
         Ok(manifest)
     }
 
+    #[allow(clippy::disallowed_methods, reason = "a manifest is read before there is a machine; its plan watches it")]
     fn load(&mut self, name: &str) -> Result<Node> {
         let path = self.root.join(name);
         let mut text = String::new();
@@ -153,12 +174,33 @@ impl Manifest {
 
     /// Reads the tables of all `files`, each kind after those that it may refer to.
     fn add_tables(&mut self, files: &[Node]) -> Result<()> {
+        for file in files {
+            features::require_own(file)?;
+            self.features.extend(features::named_in(file));
+        }
         for (name, table) in tables(files, &["isa"])? {
             let rows = custom_isa::read(name, table, &self.isas)?;
             self.isas.extend(rows);
         }
         // These share Rust's namespace of types and modules.
         tables(files, &["type", "packed", "kernel", "bindings"])?;
+        #[cfg(feature = "kernels")]
+        self.add_kernels(files)?;
+        for (name, table) in tables(files, &["library"])? {
+            self.add_library(name, table)?;
+        }
+        #[cfg(feature = "sdks")]
+        for (name, table) in tables(files, &["sdk"])? {
+            self.sdks.push(SdkSpec::read(name, table)?);
+        }
+        for (name, table) in tables(files, &["bindings"])? {
+            self.bindings.push(BindingsSpec::read(name, table, self)?);
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "kernels")]
+    fn add_kernels(&mut self, files: &[Node]) -> Result<()> {
         for (name, table) in tables(files, &["type"])? {
             self.records.push(Record::read(name, table)?);
         }
@@ -167,15 +209,6 @@ impl Manifest {
         }
         for (name, table) in tables(files, &["kernel"])? {
             self.kernels.push(Kernel::read(name, table, self)?);
-        }
-        for (name, table) in tables(files, &["library"])? {
-            self.add_library(name, table)?;
-        }
-        for (name, table) in tables(files, &["sdk"])? {
-            self.sdks.push(SdkSpec::read(name, table)?);
-        }
-        for (name, table) in tables(files, &["bindings"])? {
-            self.bindings.push(BindingsSpec::read(name, table, self)?);
         }
         self.packed.iter().try_for_each(|layout| kernel::check_sharing(layout, &self.kernels))
     }
@@ -189,15 +222,22 @@ impl Manifest {
         Ok(())
     }
 
+    pub(crate) fn portable(&self) -> &Isa {
+        self.isas.iter().find(|isa| isa.is_portable()).expect("the built-in rows include `portable`")
+    }
+
     /// Whether it has a table for this SDK.
+    #[cfg(feature = "sdks")]
     pub(crate) fn names_sdk(&self, name: &str) -> bool {
         self.sdks.iter().any(|spec| spec.request.name() == name)
     }
 
+    #[cfg(feature = "kernels")]
     pub(crate) fn record(&self, name: &str) -> Option<&Record> {
         self.records.iter().find(|record| record.name == name)
     }
 
+    #[cfg(feature = "kernels")]
     pub(crate) fn layout(&self, name: &str) -> Option<&Packed> {
         self.packed.iter().find(|layout| layout.name == name)
     }

@@ -1,8 +1,6 @@
 //! A manifest's values with their places, so that every error can name its file, line and key.
 
 use std::fmt::Display;
-use std::io::ErrorKind;
-use std::path::Path;
 
 use kernwright_probes::{Error, Result};
 use toml::de::{DeTable, DeValue};
@@ -38,14 +36,6 @@ pub(crate) enum Value {
 impl Place {
     pub fn error(&self, problem: impl Display) -> Error {
         Error::new(format!("{}:{}: `{}`: {problem}", self.file, self.line, self.key))
-    }
-
-    /// The error for a "file" or "folder" that is not at `name`, below `root`.
-    pub fn missing(&self, kind: &str, root: &Path, name: &str) -> Error {
-        match root.join(name).metadata() {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => self.error(format!("cannot reach `{name}`: {cause}")),
-            _ => self.error(format!("there is no {kind} `{name}`")),
-        }
     }
 
     /// Gives this place to a failure of one of the small parsers.

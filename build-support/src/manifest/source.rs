@@ -8,13 +8,16 @@ use crate::manifest::syntax::cfg::TargetFilter;
 use crate::manifest::syntax::names;
 
 pub(crate) const OPTION_KEYS: &[&str] = &["include", "defines", "flags", "msvc_flags", "standard"];
-const SOURCE_KEYS: &[&str] = &["source", "exclude", "target", "feature", "abi", "min_arch"];
+const SOURCE_KEYS: &[&str] = &["source", "exclude", "target", "feature", "abi", "min_arch", "required"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
+    /// In the order of the search: the innermost table's first.
     pub include: Vec<(String, Place)>,
     /// `NAME` or `NAME=value`.
     pub defines: Vec<String>,
+    /// The macros that are set to `false`.
+    pub undefines: Vec<String>,
     pub flags: Vec<String>,
     pub msvc_flags: Vec<String>,
     pub standards: Vec<String>,
@@ -36,6 +39,8 @@ pub(crate) struct SourceSpec {
     pub gate: Gate,
     pub abi: Option<&'static str>,
     pub min_arch: Option<u32>,
+    /// Whether dropping its variant is an error.
+    pub is_required: bool,
     pub options: Options,
 }
 
@@ -63,7 +68,10 @@ impl Options {
                 return Err(node.error("a macro's name has only ASCII letters, digits and `_`"));
             }
             options.defines.push(match &node.value {
-                Value::Bool(false) => continue,
+                Value::Bool(false) => {
+                    options.undefines.push(name.clone());
+                    continue;
+                }
                 Value::Bool(true) => name.clone(),
                 Value::Integer(value) => format!("{name}={value}"),
                 Value::Float(_) => format!("{name}={:?}", node.number()?),
@@ -74,17 +82,58 @@ impl Options {
         Ok(options)
     }
 
-    /// These options followed by `inner`.
+    /// These options followed by `inner`, which overrides them.
     pub fn then(&self, inner: &Self) -> Self {
-        let macro_name = |define: &String| define.split('=').next().map(str::to_owned);
         let mut all = self.clone();
-        all.defines.retain(|outer| !inner.defines.iter().any(|define| macro_name(define) == macro_name(outer)));
-        all.include.extend_from_slice(&inner.include);
+        all.defines.retain(|define| !inner.sets_macro(define));
+        all.undefines.retain(|name| !inner.sets_macro(name));
+        all.flags = inner.without_overridden(&self.flags);
+        all.msvc_flags = inner.without_overridden(&self.msvc_flags);
+        all.include.splice(0..0, inner.include.iter().cloned());
         all.defines.extend_from_slice(&inner.defines);
+        all.undefines.extend_from_slice(&inner.undefines);
         all.flags.extend_from_slice(&inner.flags);
         all.msvc_flags.extend_from_slice(&inner.msvc_flags);
         all.standards.extend_from_slice(&inner.standards);
         all
+    }
+
+    /// Whether these options define or remove the macro of `define`, which is `NAME` or `NAME=value`.
+    fn sets_macro(&self, define: &str) -> bool {
+        let name = define.split('=').next();
+        self.defines.iter().chain(&self.undefines).any(|own| own.split('=').next() == name)
+    }
+
+    /// `outer` less the flags that would undo these `defines` or this `standard`, by coming after them.
+    fn without_overridden(&self, outer: &[String]) -> Vec<String> {
+        let mut kept: Vec<String> = Vec::new();
+        let mut flags = outer.iter().peekable();
+        while let Some(flag) = flags.next() {
+            let option = flag.strip_prefix(['-', '/']).unwrap_or("");
+            let is_overridden = match (option.strip_prefix(['D', 'U']), option.strip_prefix("std")) {
+                (Some(""), _) => flags.next_if(|define| self.sets_macro(define)).is_some(),
+                (Some(define), _) => self.sets_macro(define),
+                (_, Some(standard)) if standard.starts_with(['=', ':']) => {
+                    self.standards.iter().any(|own| own.contains("++") == standard.contains("++"))
+                }
+                _ => false,
+            };
+            if !is_overridden {
+                kept.push(flag.clone());
+            }
+        }
+        kept
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_same_as(&Self::default())
+    }
+
+    /// Whether both give the same command, wherever they were written.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.include.iter().map(|(folder, _)| folder).eq(other.include.iter().map(|(folder, _)| folder))
+            && (&self.defines, &self.undefines, &self.standards) == (&other.defines, &other.undefines, &other.standards)
+            && (&self.flags, &self.msvc_flags) == (&other.flags, &other.msvc_flags)
     }
 }
 
@@ -101,6 +150,16 @@ impl Gate {
 }
 
 impl SourceSpec {
+    /// `pattern`, with no settings of its own.
+    pub fn plain(pattern: String, place: Place) -> Self {
+        let (exclude, gate, options) = Default::default();
+        Self { place, pattern, exclude, gate, abi: None, min_arch: None, is_required: false, options }
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        self.pattern.contains('*')
+    }
+
     /// The sources under `key`: a path, a table, or a list of either.
     pub fn read_all(table: &Node, key: &str) -> Result<Vec<Self>> {
         let mut sources: Vec<Self> = Vec::new();
@@ -132,12 +191,18 @@ impl SourceSpec {
             gate: Gate::read(settings)?,
             abi: settings.get("abi").map(|abi| abi.choice(&["sysv64", "win64", "C"])).transpose()?,
             min_arch,
+            is_required: settings.bool_of("required")?.unwrap_or(false),
             options: Options::read(settings)?,
         })
     }
 }
 
 impl VariantSpec {
+    /// Whether one of its sources for this build has `required = true`.
+    pub fn is_required(&self, machine: &kernwright_probes::Machine) -> bool {
+        self.sources.iter().any(|source| source.is_required && source.gate.is_open(machine))
+    }
+
     /// One for each key of `table` that names a row of `isas`.
     pub fn read_all(table: &Node, isas: &[Isa]) -> Result<Vec<Self>> {
         let mut variants: Vec<Self> = Vec::new();

@@ -1,9 +1,9 @@
 //! Knowledge of compiler flags: which select an instruction set, and which a manifest's options become.
 
-use kernwright_probes::{Compiler, Error, Family, Language, Machine, Result, Target};
+use kernwright_probes::{Compiler, Error, Family, Machine, Result, Target};
 
-use crate::compile::SourceKind;
 use crate::manifest::source::Options;
+use crate::model::SourceKind;
 
 /// The values of rustc's `-C name=value`, in order.
 pub(super) fn rustc_settings(machine: &Machine, name: &str) -> Vec<String> {
@@ -12,38 +12,44 @@ pub(super) fn rustc_settings(machine: &Machine, name: &str) -> Vec<String> {
     settings.filter_map(|setting| Some(setting.strip_prefix(name)?.strip_prefix('=')?.to_owned())).collect()
 }
 
-/// Whether `flag` changes which instructions the compiler may use, on an architecture whose rows decide that.
-pub(super) fn selects_isa(flag: &str, target: &Target) -> bool {
-    const X86: &str = "sse ssse3 avx fma f16c bmi lzcnt abm popcnt aes pclmul sha gfni vaes vpclmulqdq amx apx movbe adx \
-                       xop tbm crc32";
-    let option = flag.strip_prefix("-mno-").or(flag.strip_prefix("-m")).unwrap_or_default();
-    let is_any = |prefixes: &str| prefixes.split(' ').any(|prefix| option.starts_with(prefix));
+/// The starts of the names of x86's extensions, as in `-mavx2`.
+const X86_EXTENSIONS: &[&str] = &[
+    "sse",
+    "ssse3",
+    "avx",
+    "fma",
+    "f16c",
+    "bmi",
+    "lzcnt",
+    "abm",
+    "popcnt",
+    "aes",
+    "pclmul",
+    "sha",
+    "gfni",
+    "vaes",
+    "vpclmulqdq",
+    "amx",
+    "apx",
+    "movbe",
+    "adx",
+    "xop",
+    "tbm",
+    "crc32",
+];
+
+/// Whether `flag` may give the compiler more instructions, on an architecture whose rows decide that.
+pub(super) fn adds_instructions(flag: &str, target: &Target) -> bool {
+    let option = flag.strip_prefix("-m").unwrap_or("");
+    let is_any = |starts: &[&str]| starts.iter().any(|start| option.starts_with(start));
     match target.arch.as_str() {
-        "x86" | "x86_64" => is_any("arch= cpu=") || is_any(X86) || flag.get(1..6) == Some("arch:"),
+        "x86" | "x86_64" => is_any(&["arch=", "cpu="]) || is_any(X86_EXTENSIONS) || flag.get(1..6) == Some("arch:"),
         // On a microcontroller these flags describe the target itself.
-        "arm" | "aarch64" | "riscv64" if target.os != "none" => is_any("arch= cpu= fpu="),
-        "wasm32" | "wasm64" => is_any("simd128 relaxed-simd"),
+        "arm" | "aarch64" | "riscv64" if target.os != "none" => is_any(&["arch=", "cpu=", "fpu="]),
+        "wasm32" | "wasm64" => is_any(&["simd128", "relaxed-simd"]),
         "hexagon" => matches!(option.split('=').next(), Some("hvx" | "hvx-length")),
         _ => false,
     }
-}
-
-/// Takes the user's ISA flags out of `compiler`, leaving those that `cc` gave for the target, and returns them.
-pub(super) fn remove_isa_flags(compiler: &mut Compiler, language: Language, machine: &Machine) -> Vec<String> {
-    let (program, flags) = if language == Language::C { ("CC", "CFLAGS") } else { ("CXX", "CXXFLAGS") };
-    let mut given: Vec<String> = machine.target_env(program).into_iter().collect();
-    for name in [machine.target_spellings(flags), machine.target_spellings("CPPFLAGS")].concat() {
-        given.extend(machine.env(&name));
-    }
-    let mut removed: Vec<String> = Vec::new();
-    for word in given.iter().flat_map(|value| value.split_whitespace()).map(|word| word.trim_matches(['"', '\''])) {
-        if selects_isa(word, machine.platform())
-            && let Some(index) = compiler.args.iter().rposition(|argument| argument == word)
-        {
-            removed.push(compiler.args.remove(index));
-        }
-    }
-    removed
 }
 
 /// The Hexagon version that `args` select, such as 68.
@@ -63,10 +69,14 @@ pub(super) fn gnu_flag(compiler: &Compiler, flag: &str) -> Option<String> {
 }
 
 /// The manifest's folders, macros and standard, for a compiler or an assembler.
-pub(crate) fn from_options(options: &Options, kind: SourceKind, is_like_msvc: bool) -> Vec<String> {
+pub(super) fn from_options(options: &Options, kind: SourceKind, is_like_msvc: bool) -> Vec<String> {
     let mut flags: Vec<String> = Vec::new();
     flags.extend(options.include.iter().map(|(folder, _)| format!("-I{folder}")));
     flags.extend(options.defines.iter().map(|define| format!("-D{define}")));
+    if kind != SourceKind::Masm {
+        // `CFLAGS` or an SDK may have defined them.
+        flags.extend(options.undefines.iter().map(|name| format!("-U{name}")));
+    }
     if !kind.is_assembly() {
         let standard = options.standards.iter().rfind(|standard| standard.contains("++") == (kind != SourceKind::C));
         flags.extend(standard.map(|standard| format!("-std{}{standard}", if is_like_msvc { ':' } else { '=' })));

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use kernwright_probes::{Machine, Result};
 
-use crate::Manifest;
+use super::files::Files;
+use crate::manifest::Manifest;
 use crate::manifest::node::{Node, Place};
 use crate::manifest::source::{Options, SourceSpec};
 
@@ -17,42 +18,37 @@ struct Locator<'a> {
     found: Vec<(String, String)>,
 }
 
-impl Manifest {
-    /// This manifest with plain paths in all that `machine` builds. The rest may name what is not there.
-    pub(super) fn located(&self, machine: &Machine) -> Result<Self> {
-        let mut locator = Locator { machine, root: &self.root, crates: &self.crates, found: Vec::new() };
-        let mut manifest = self.clone();
-        locator.options(&mut manifest.options)?;
-        for kernel in manifest.kernels.iter_mut().filter(|kernel| kernel.gate.is_open(machine)) {
-            locator.options(&mut kernel.options)?;
-            for variant in &mut kernel.variants {
-                locator.sources(&mut variant.sources)?;
-            }
-            for device in kernel.devices.iter_mut().filter(|device| device.gate.is_open(machine)) {
-                locator.options(&mut device.options)?;
-                locator.path(&mut device.source, &device.place)?;
-            }
+/// `original` with plain paths in all that `machine` builds. The rest may name what is not there.
+pub(super) fn locate(original: &Manifest, machine: &Machine) -> Result<Manifest> {
+    let mut locator = Locator { machine, root: &original.root, crates: &original.crates, found: Vec::new() };
+    let mut manifest = original.clone();
+    locator.options(&mut manifest.options)?;
+    #[cfg(feature = "kernels")]
+    for kernel in manifest.kernels.iter_mut().filter(|kernel| kernel.gate.is_open(machine)) {
+        locator.options(&mut kernel.options)?;
+        for variant in &mut kernel.variants {
+            locator.sources(&mut variant.sources)?;
         }
-        for library in manifest.libraries.iter_mut().filter(|library| library.gate.is_open(machine)) {
-            locator.options(&mut library.options)?;
-            for (_, sources) in &mut library.offload.sources {
-                locator.sources(sources)?;
-            }
-            locator.sources(library.offload.idl.as_mut_slice())?;
-            for variant in &mut library.variants {
-                locator.sources(&mut variant.sources)?;
-            }
-            for (_, sources) in &mut library.offload.sources {
-                locator.sources(sources)?;
-            }
-            locator.sources(library.offload.idl.as_mut_slice())?;
+        for device in kernel.devices.iter_mut().filter(|device| device.gate.is_open(machine)) {
+            locator.options(&mut device.options)?;
+            locator.path(&mut device.source, &device.place)?;
         }
-        for bindings in manifest.bindings.iter_mut().filter(|bindings| bindings.is_open(self, machine)) {
-            locator.sources(&mut bindings.headers)?;
-        }
-        manifest.folders = locator.found;
-        Ok(manifest)
     }
+    for library in manifest.libraries.iter_mut().filter(|library| library.gate.is_open(machine)) {
+        locator.options(&mut library.options)?;
+        for variant in &mut library.variants {
+            locator.sources(&mut variant.sources)?;
+        }
+        for (_, sources) in &mut library.offload.sources {
+            locator.sources(sources)?;
+        }
+        locator.sources(library.offload.idl.as_mut_slice())?;
+    }
+    for bindings in manifest.bindings.iter_mut().filter(|bindings| bindings.is_open(original, machine)) {
+        locator.sources(&mut bindings.headers)?;
+    }
+    manifest.folders = locator.found;
+    Ok(manifest)
 }
 
 impl Locator<'_> {
@@ -122,8 +118,9 @@ impl Locator<'_> {
         }
         for place in places {
             for folder in [place.join(format!("{name}-{version}")), place.join(name)] {
-                let is_published = [".cargo-ok", ".cargo-checksum.json"].iter().any(|mark| folder.join(mark).is_file());
-                let package = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+                let files = Files { root: &folder, machine };
+                let is_published = files.is_file(".cargo-ok") || files.is_file(".cargo-checksum.json");
+                let package = files.read_unwatched("Cargo.toml").unwrap_or_default();
                 let stated = package.lines().find_map(|line| line.strip_prefix("version = "));
                 if is_published && stated.is_some_and(|stated| stated.trim_matches('"') == version) {
                     return Some(folder);

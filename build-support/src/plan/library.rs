@@ -2,42 +2,73 @@
 
 use kernwright_probes::{Directive, Result};
 
-use super::toolchain::Owner;
-use super::{Archive, Planner, Unit};
-use crate::manifest::isa::PORTABLE;
+use super::context::Context;
+use super::draft::Draft;
+use super::sources::{self, Applicable};
+use super::toolchain::{self, Attempt, Owner};
+use crate::isolate::{Role, Unit};
+use crate::manifest::isa::{Isa, PORTABLE};
 use crate::manifest::library::LibrarySpec;
+use crate::model::{Job, add_arguments};
 
-impl Planner<'_> {
-    pub(super) fn library(&mut self, library: &LibrarySpec) -> Result<Archive> {
-        let dispatches = library.variants.iter().any(|spec| spec.isa != PORTABLE);
-        let owner = if dispatches { Owner::DispatchingLibrary } else { Owner::PlainLibrary };
-        let options = self.manifest.options.then(&library.options);
-        let is_open = library.gate.is_open(self.machine);
-        let mut units: Vec<Unit> = Vec::new();
-        for spec in &library.variants {
-            let cfg = format!("{}_{}", library.name, spec.isa);
-            self.notes.push(Directive::CheckCfg(format!("cfg({cfg})")));
-            let Some((isa, sources)) = self.applicable(spec).ok().filter(|_| is_open) else { continue };
-            match self.jobs(&isa, &sources, &options, owner)? {
-                Ok(jobs) => {
-                    self.notes.push(Directive::Cfg(cfg));
-                    units.push(Unit { isa: isa.name, rank: isa.rank, jobs, entries: Vec::new() });
-                }
-                Err(reason) => {
-                    self.warn(format!("the {} sources of `{}` are dropped: {reason}", isa.name, library.name))
-                }
-            }
-        }
-        let mut archive = Archive { library: Some(library.name.clone()), whole: library.whole_archive, units };
-        self.offload_library(library, &mut archive)?;
-        // A dispatcher written in C learns from these what Rust learns from the cfgs.
-        let built = archive.units.iter().filter(|unit| unit.isa != PORTABLE);
-        let macros: Vec<String> = built.map(|unit| format!("-DKERNWRIGHT_HAS_{}", unit.isa.to_uppercase())).collect();
-        for job in archive.units.iter_mut().flat_map(|unit| &mut unit.jobs) {
-            // An SDK that was found has defined its own.
-            job.tool.args.retain(|arg| !macros.contains(arg));
-            job.tool.args.extend_from_slice(&macros);
-        }
-        Ok(archive)
+/// The sources of a library for one ISA.
+struct Row<'a> {
+    isa: &'a Isa,
+    jobs: Vec<Job>,
+}
+
+pub(super) fn plan(context: &Context, draft: &mut Draft, library: &LibrarySpec) -> Result<Vec<Unit>> {
+    let mut rows = rows(context, draft, library)?;
+    #[cfg(feature = "devices")]
+    let devices = super::backends::library_parts(context, draft, library)?;
+
+    // A dispatcher written in C learns from these what Rust learns from the cfgs.
+    let mut built: Vec<&str> = rows.iter().map(|row| row.isa.name.as_str()).filter(|isa| *isa != PORTABLE).collect();
+    #[cfg(feature = "devices")]
+    for part in &devices {
+        built.push(part.backend);
+        rows.iter_mut().for_each(|row| part.offer_headers(&mut row.jobs));
     }
+    let macros: Vec<String> = built.iter().map(|name| format!("-DKERNWRIGHT_HAS_{}", name.to_uppercase())).collect();
+
+    let mut units: Vec<Unit> = Vec::new();
+    let role = Role::Row { library: library.name.clone() };
+    if !built.is_empty() || !rows.is_empty() {
+        draft.section(format!("library {}", library.name));
+    }
+    for Row { isa, mut jobs } in rows {
+        add_arguments(&mut jobs, &macros);
+        let objects = draft.compile(jobs);
+        units.push(Unit { role: role.clone(), isa: isa.clone(), is_whole: library.whole_archive, objects });
+    }
+    #[cfg(feature = "devices")]
+    for part in devices {
+        let is_whole = library.whole_archive || part.is_whole;
+        let objects = part.add_steps(draft, &macros);
+        units.push(Unit { role: role.clone(), isa: context.manifest.portable().clone(), is_whole, objects });
+    }
+    Ok(units)
+}
+
+fn rows<'a>(context: &Context<'a>, draft: &mut Draft, library: &LibrarySpec) -> Result<Vec<Row<'a>>> {
+    let dispatches = library.variants.iter().any(|spec| spec.isa != PORTABLE);
+    let owner = if dispatches { Owner::DispatchingLibrary } else { Owner::PlainLibrary };
+    let options = context.manifest.options.then(&library.options);
+    let mut rows: Vec<Row> = Vec::new();
+    for spec in &library.variants {
+        let cfg = format!("{}_{}", library.name, spec.isa);
+        draft.directives.push(Directive::CheckCfg(format!("cfg({cfg})")));
+        if !library.gate.is_open(context.machine) {
+            continue;
+        }
+        let Applicable::Yes { isa, specs } = sources::applicable(context, spec) else { continue };
+        match toolchain::jobs(context, isa, &specs, &options, owner)? {
+            Attempt::Built(jobs) => {
+                draft.directives.push(Directive::Cfg(cfg));
+                rows.push(Row { isa, jobs });
+            }
+            Attempt::Dropped(lack) => draft.drop_variant(&library.name, spec, &lack)?,
+        }
+    }
+    Ok(rows)
 }

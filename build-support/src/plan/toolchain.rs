@@ -1,21 +1,43 @@
 //! Turns one ISA's sources into compile jobs, or says why this toolchain cannot build them.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::cell::RefCell;
+use std::sync::Arc;
 
-use kernwright_probes::{Compiler, Error, Family, Language, ObjectFormat, Result};
+use kernwright_probes::{Compiler, Family, Language, ObjectFormat, Result};
 
-use super::{Planner, flags};
-use crate::compile::{Job, SourceKind};
+use super::context::Context;
+use super::trials::Trials;
+use super::{ambient, assembler, files, flags, sources};
 use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
+use crate::model::{Job, SourceKind};
 
-/// A value, or the reason why a variant is dropped.
-pub(crate) type OrDropped<T> = std::result::Result<T, String>;
+/// Clang's lowest, which it builds for unless it is told another.
+const OLDEST_HEXAGON: u32 = 60;
 
-/// The ISA flags that trial compiles have found, by row and by whether the language is C++.
-#[derive(Default)]
-pub(super) struct Toolchain(HashMap<(String, bool), OrDropped<Vec<String>>>);
+/// What became of a variant.
+#[derive(Clone)]
+pub(super) enum Attempt<T> {
+    Built(T),
+    Dropped(Lack),
+}
+
+/// Why a variant is dropped.
+#[derive(Clone)]
+pub(super) enum Lack {
+    /// The compiler works, and lacks the instructions.
+    Compiler(String),
+    /// No compiler would help: the target cannot run the variant, or cannot tell whether it can.
+    Target(String),
+}
+
+impl Lack {
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Compiler(reason) | Self::Target(reason) => reason,
+        }
+    }
+}
 
 /// Who the sources belong to.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,238 +48,189 @@ pub(super) enum Owner {
     PlainLibrary,
 }
 
-impl Planner<'_> {
-    pub(super) fn jobs(
-        &mut self,
-        isa: &Isa,
-        sources: &[&SourceSpec],
-        options: &Options,
-        owner: Owner,
-    ) -> Result<OrDropped<Vec<Job>>> {
-        let mut jobs: Vec<Job> = Vec::new();
-        if self.machine.is_docs_rs() {
-            return Ok(Ok(jobs));
-        }
-        let mut seen: HashSet<String> = HashSet::new();
-        for source in sources {
-            let options = self.checked(options.then(&source.options), source, owner)?;
-            // The files of one pattern share their tool.
-            let mut current: Option<(SourceKind, Compiler)> = None;
-            for file in self.files(source)?.into_iter().filter(|file| seen.insert(file.clone())) {
-                let kind = source.place.locate(SourceKind::of(&file, self.machine.platform()))?;
-                if current.as_ref().is_none_or(|(last, _)| *last != kind) {
-                    match self.tool(isa, kind, source, &options, owner)? {
-                        Ok(tool) => current = Some((kind, tool)),
-                        Err(reason) if isa.is_portable() => {
-                            return Err(source.place.error(format!("`{file}` cannot be built: {reason}")));
-                        }
-                        Err(reason) => return Ok(Err(reason)),
-                    }
-                }
-                jobs.extend(current.as_ref().map(|(_, tool)| Job::new(file, kind, tool.clone(), &isa.name)));
-            }
-        }
-        Ok(Ok(jobs))
-    }
+/// What has been learnt of the compilers.
+#[derive(Default)]
+pub(super) struct Toolchain {
+    pub trials: Trials,
+    bases: RefCell<Vec<(Language, Owner, Compiler)>>,
+    warnings: RefCell<Vec<String>>,
+}
 
-    /// The C compiler for a library's `portable` row.
-    pub(crate) fn portable_compiler(&mut self, source: &SourceSpec, options: &Options) -> Result<Compiler> {
-        let portable = self.manifest.isas.iter().find(|isa| isa.is_portable()).unwrap_or(&self.manifest.isas[0]);
-        self.tool(portable, SourceKind::C, source, options, Owner::PlainLibrary)?.map_err(|why| source.place.error(why))
-    }
-
-    pub(crate) fn require_folders(&self, options: &Options) -> Result<()> {
-        if let Some((folder, place)) =
-            options.include.iter().find(|(folder, _)| !self.manifest.root.join(folder).is_dir())
-        {
-            let error = place.missing("folder", &self.manifest.root, folder);
-            return Err(error.help("paths are relative to the folder of Cargo.toml"));
-        }
-        Ok(())
-    }
-
-    fn checked(&self, options: Options, source: &SourceSpec, owner: Owner) -> Result<Options> {
-        self.require_folders(&options)?;
-        let mut given = options.flags.iter().chain(&options.msvc_flags);
-        match given.find(|flag| owner == Owner::Kernel && flags::selects_isa(flag, self.machine.platform())) {
-            Some(flag) => Err(source
-                .place
-                .error(format!(
-                    "the flag `{flag}` would let this variant use instructions that dispatch does not check"
-                ))
-                .help("move it to an `[isa.*]` row, with the features that the CPU must have")),
-            None => Ok(options),
-        }
-    }
-
-    /// The program for `kind`, with every flag but the files.
-    pub(super) fn tool(
-        &mut self,
-        isa: &Isa,
-        kind: SourceKind,
-        source: &SourceSpec,
-        options: &Options,
-        owner: Owner,
-    ) -> Result<OrDropped<Compiler>> {
-        if matches!(kind, SourceKind::Nasm | SourceKind::Masm) {
-            return self.assembler(kind, source, options);
-        }
-        let language = if kind == SourceKind::Cxx { Language::Cxx } else { Language::C };
-        let mut tool = self.base_compiler(language, owner)?;
-        if kind == SourceKind::Assembly && tool.family == Family::Msvc {
-            return Ok(Err("MSVC cannot assemble GNU assembly; set CC=clang-cl, or add a MASM source".to_owned()));
-        }
-        // Clang's lowest Hexagon version is 60.
-        let version = flags::hexagon_version(&tool.args).unwrap_or(60);
-        if let Some(lowest) =
-            source.min_arch.filter(|lowest| self.machine.platform().arch == "hexagon" && version < *lowest)
-        {
-            return Ok(Err(format!("it needs Hexagon v{lowest}, and the target is v{version}")));
-        }
-        let isa_flags = match self.isa_flags(isa, &tool, language) {
-            Ok(flags) => flags,
-            Err(reason) => return Ok(Err(reason)),
-        };
-        let mut own: Vec<String> = self.fixed_flags(&tool, kind, owner)?;
-        own.extend(isa_flags);
-        own.extend(flags::from_options(options, kind, tool.is_like_msvc()));
-        own.extend(self.sdks.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
-        own.extend(self.sdks.macros.iter().map(|name| format!("-D{name}")));
-        own.extend_from_slice(if tool.is_like_msvc() { &options.msvc_flags } else { &options.flags });
-        tool.args.extend(own);
-        Ok(Ok(tool))
-    }
-
-    /// The compiler as `cc` gives it, optimising, and for the target's baseline CPU.
-    fn base_compiler(&mut self, language: Language, owner: Owner) -> Result<Compiler> {
-        let mut compiler = self.machine.compiler(language)?;
-        if owner != Owner::PlainLibrary {
-            let removed = flags::remove_isa_flags(&mut compiler, language, self.machine).join(" ");
-            if !removed.is_empty() {
-                self.warn(format!("`{removed}` is left out of the compiler's flags: each variant has its own ISA"));
-            }
-        }
-        // Before the user's flags, which may change it. `zig cc` must have its subcommand first.
-        let first_flag = compiler.args.iter().position(|arg| arg.starts_with('-')).unwrap_or(compiler.args.len());
-        compiler.args.insert(first_flag, if compiler.is_like_msvc() { "-O2" } else { "-O3" }.to_owned());
-        if self.machine.platform().arch == "hexagon" && flags::hexagon_version(&compiler.args).is_none() {
-            let cpu = flags::rustc_settings(self.machine, "target-cpu").pop();
-            compiler.args.extend(cpu.and_then(|cpu| Some(format!("-m{}", cpu.strip_prefix("hexagon")?))));
-        }
-        Ok(compiler)
-    }
-
-    /// The flags that kernwright itself needs.
-    fn fixed_flags(&self, compiler: &Compiler, kind: SourceKind, owner: Owner) -> Result<Vec<String>> {
-        let mut wanted: Vec<String> = Vec::new();
-        if kind == SourceKind::Assembly {
-            // Without it, one object that lacks the note makes the program's stack executable.
-            wanted.extend(
-                (self.machine.platform().format() == ObjectFormat::Elf).then(|| "-Wa,--noexecstack".to_owned()),
-            );
-        } else {
-            wanted.extend((owner == Owner::Kernel).then(|| "-ffp-contract=off".to_owned()));
-            wanted.extend(flags::Sanitizers::read(self.machine)?.flags);
-        }
-        // Symbols are renamed in machine code, and link-time optimisation could move one ISA's code into another's.
-        if owner != Owner::PlainLibrary && compiler.args.iter().any(|flag| flag.starts_with("-flto")) {
-            wanted.push("-fno-lto".to_owned());
-        }
-        // Debug information would otherwise tie the object to the checkout's folder.
-        if compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") && !self.machine.is_fixture() {
-            wanted.push(format!("-fdebug-prefix-map={}=.", working_folder(&self.manifest.root).display()));
-            wanted.push(format!("-fdebug-prefix-map={}=out", self.machine.out_dir().display()));
-        }
-        for (name, folder) in self.manifest.folders.iter().filter(|_| !self.machine.is_fixture()) {
-            wanted.push(format!("-ffile-prefix-map={folder}={name}"));
-        }
-        let mut flags: Vec<String> = wanted.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect();
-        flags.extend((kind == SourceKind::Cxx && compiler.is_like_msvc()).then(|| "-EHsc".to_owned()));
-        Ok(flags)
-    }
-
-    /// The first spelling of the row's flags that `compiler` accepts.
-    fn isa_flags(&mut self, isa: &Isa, compiler: &Compiler, language: Language) -> OrDropped<Vec<String>> {
-        let machine = self.machine;
-        let find = || {
-            if isa.is_portable() {
-                return Ok(Vec::new());
-            }
-            let name = compiler.program.file_name().unwrap_or_default().to_string_lossy();
-            let mut sample = String::new();
-            let spellings: Vec<Vec<String>> = if compiler.family == Family::Msvc {
-                vec![isa.msvc_flags.clone().ok_or("MSVC does not support it")?]
-            } else {
-                for name in &isa.macros {
-                    sample += &format!("#ifndef {name}\n#error \"{name} is not defined\"\n#endif\n");
-                }
-                sample += isa.sample;
-                let spell =
-                    |flags: &Vec<String>| flags.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect();
-                isa.spellings.iter().map(spell).collect()
-            };
-            sample += "\ntypedef int not_empty;\n";
-            let extension = if language == Language::C { "c" } else { "cpp" };
-            let mut first_failure: Option<String> = None;
-            for flags in spellings {
-                let Err(message) = machine.trial(compiler, &flags, extension, &sample) else { return Ok(flags) };
-                let line =
-                    message.lines().find(|line| line.contains("rror")).or(message.lines().next()).unwrap_or_default();
-                first_failure.get_or_insert(format!("`{name} {}` fails: {line}", flags.join(" ")));
-            }
-            Err(first_failure.unwrap_or_default())
-        };
-        self.toolchain.0.entry((isa.name.clone(), language == Language::Cxx)).or_insert_with(find).clone()
-    }
-
-    /// NASM or MASM. Only a source's own `flags` reach them, since those further out are for the C compiler.
-    fn assembler(&self, kind: SourceKind, source: &SourceSpec, options: &Options) -> Result<OrDropped<Compiler>> {
-        let (machine, target) = (self.machine, self.machine.platform());
-        let bits = target.pointer_width;
-        if !target.arch.starts_with("x86") {
-            let error = source.place.error(format!("NASM and MASM sources are for x86, not {}", target.arch));
-            return Err(error.help("give the source a `target`"));
-        }
-        let (variable, usual, mut args): (&str, &[&str], Vec<String>) = match (kind, target.format()) {
-            (SourceKind::Nasm, ObjectFormat::MachO) => ("NASM", &["nasm"], vec![format!("-fmacho{bits}")]),
-            (SourceKind::Nasm, ObjectFormat::Coff) => ("NASM", &["nasm"], vec![format!("-fwin{bits}")]),
-            (SourceKind::Nasm, _) => {
-                let no_executable_stack = "[section .note.GNU-stack noalloc noexec nowrite progbits]";
-                let args = [&format!("-felf{bits}"), "--before", no_executable_stack, "--before", "[section .text]"];
-                ("NASM", &["nasm"], args.map(str::to_owned).to_vec())
-            }
-            _ if bits == 64 => ("MASM", &["ml64", "llvm-ml"], vec!["-nologo".to_owned()]),
-            _ => ("MASM", &["ml", "llvm-ml"], vec!["-nologo".to_owned()]),
-        };
-        // Microsoft's assembler is beside its compiler, which need not be on PATH.
-        let beside_compiler = || {
-            let compiler = (kind == SourceKind::Masm).then(|| machine.compiler(Language::C))?.ok()?;
-            Some(compiler.program.with_file_name(usual[0]).with_extension("exe")).filter(|path| path.is_file())
-        };
-        let program = match machine.target_env(variable) {
-            Some(named) => Some(machine.which_unwatched(&named).ok_or_else(|| {
-                Error::new(format!("{variable} names `{named}`, which is not a program")).help("correct or unset it")
-            })?),
-            None => beside_compiler().or_else(|| usual.iter().find_map(|name| machine.which_unwatched(name))),
-        };
-        let Some(program) = program else {
-            // Looked up again so that installing it reruns the build.
-            machine.which(usual[0]);
-            machine.watch_for_installs();
-            return Ok(Err(format!("`{}` was not found; install it, or name it in {variable}", usual[0])));
-        };
-        machine.watch(&program);
-        if program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("llvm-ml")) {
-            args.push(format!("-m{bits}"));
-        }
-        args.extend(flags::from_options(options, kind, false));
-        args.extend_from_slice(&source.options.flags);
-        let identity = machine.identify(&program);
-        Ok(Ok(Compiler { wrapper: None, program, args, env: Vec::new(), family: Family::Gcc, identity }))
+impl Toolchain {
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.take()
     }
 }
 
-/// The folder as a compiler that runs in it will see it.
-fn working_folder(root: &Path) -> PathBuf {
-    root.canonicalize().ok().filter(|_| cfg!(unix)).unwrap_or_else(|| root.to_owned())
+/// A job for each file of `specs`. `outer` holds the options of all that encloses them.
+pub(super) fn jobs(
+    context: &Context,
+    isa: &Isa,
+    specs: &[&SourceSpec],
+    outer: &Options,
+    owner: Owner,
+) -> Result<Attempt<Vec<Job>>> {
+    let mut jobs: Vec<Job> = Vec::new();
+    if context.machine.is_docs_rs() {
+        return Ok(Attempt::Built(jobs));
+    }
+    for (spec, files) in sources::assign(context.files, specs)? {
+        let options = outer.then(&spec.options);
+        context.files.require_folders(&options)?;
+        if owner == Owner::Kernel {
+            refuse_instruction_flags(context, spec, &options)?;
+        }
+        let mut tools: Vec<(SourceKind, Arc<Compiler>)> = Vec::new();
+        for file in files {
+            let kind = spec.place.locate(SourceKind::of(&file, context.machine.platform()))?;
+            let shared = match tools.iter().find(|(known, _)| *known == kind) {
+                Some((_, shared)) => Arc::clone(shared),
+                None => match tool(context, isa, kind, spec, &options, owner)? {
+                    Attempt::Built(tool) => Arc::new(tool),
+                    Attempt::Dropped(lack) if isa.is_portable() => {
+                        return Err(spec.place.error(format!("`{file}` cannot be built: {}", lack.reason())));
+                    }
+                    Attempt::Dropped(lack) => return Ok(Attempt::Dropped(lack)),
+                },
+            };
+            tools.push((kind, Arc::clone(&shared)));
+            tools.dedup_by_key(|(kind, _)| *kind);
+            jobs.push(Job::new(file, kind, shared, &isa.name));
+        }
+    }
+    Ok(Attempt::Built(jobs))
+}
+
+fn refuse_instruction_flags(context: &Context, spec: &SourceSpec, options: &Options) -> Result<()> {
+    let mut given = options.flags.iter().chain(&options.msvc_flags);
+    let Some(flag) = given.find(|flag| flags::adds_instructions(flag, context.machine.platform())) else {
+        return Ok(());
+    };
+    let problem = format!("the flag `{flag}` would let this variant use instructions that dispatch does not check");
+    Err(spec.place.error(problem).help("move it to an `[isa.*]` row, with the features that the CPU must have"))
+}
+
+/// The compiler of a library that has only `portable`.
+pub(super) fn plain_tool(
+    context: &Context,
+    kind: SourceKind,
+    spec: &SourceSpec,
+    options: &Options,
+) -> Result<Compiler> {
+    match tool(context, context.manifest.portable(), kind, spec, options, Owner::PlainLibrary)? {
+        Attempt::Built(tool) => Ok(tool),
+        Attempt::Dropped(lack) => Err(spec.place.error(lack.reason())),
+    }
+}
+
+/// The program for `kind`, with every flag but the files.
+fn tool(
+    context: &Context,
+    isa: &Isa,
+    kind: SourceKind,
+    spec: &SourceSpec,
+    options: &Options,
+    owner: Owner,
+) -> Result<Attempt<Compiler>> {
+    if matches!(kind, SourceKind::Nasm | SourceKind::Masm) {
+        return assembler::tool(context, kind, spec, options).map(Attempt::Built);
+    }
+    let language = if kind == SourceKind::Cxx { Language::Cxx } else { Language::C };
+    let mut tool = base_compiler(context, language, owner)?;
+    if kind == SourceKind::Assembly && tool.family == Family::Msvc {
+        let reason = "MSVC cannot assemble GNU assembly; set CC=clang-cl, or add a MASM source";
+        return Ok(Attempt::Dropped(Lack::Compiler(reason.to_owned())));
+    }
+    if let (Some(lowest), "hexagon") = (spec.min_arch, context.machine.platform().arch.as_str()) {
+        let version = flags::hexagon_version(&tool.args).unwrap_or(OLDEST_HEXAGON);
+        if version < lowest {
+            return Ok(Attempt::Dropped(Lack::Target(format!(
+                "it needs Hexagon v{lowest}, and the target is v{version}"
+            ))));
+        }
+    }
+    let fixed = fixed_flags(context, &tool, language, kind, owner)?;
+    ambient::give_way_to_row(&mut tool, isa, context.machine.platform());
+    let row_flags = match context.toolchain.trials.row_flags(context.machine, isa, &tool, language)? {
+        Attempt::Built(flags) => flags,
+        Attempt::Dropped(lack) => return Ok(Attempt::Dropped(lack)),
+    };
+    // The first folder that has a header wins, so the environment's go after the manifest's and the SDKs'.
+    let ambient_folders = ambient::take_include_flags(&mut tool);
+    tool.args.extend(fixed);
+    tool.args.extend(row_flags);
+    tool.args.extend(flags::from_options(options, kind, tool.is_like_msvc()));
+    tool.args.extend(context.sdks.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
+    tool.args.extend(context.sdks.macros.iter().map(|name| format!("-D{name}")));
+    tool.args.extend_from_slice(if tool.is_like_msvc() { &options.msvc_flags } else { &options.flags });
+    tool.args.extend(ambient_folders);
+    Ok(Attempt::Built(tool))
+}
+
+/// The compiler as `cc` gives it, optimising, and for the target's base machine.
+fn base_compiler(context: &Context, language: Language, owner: Owner) -> Result<Compiler> {
+    let (machine, toolchain) = (context.machine, &context.toolchain);
+    if let Some((.., known)) = toolchain.bases.borrow().iter().find(|base| (base.0, base.1) == (language, owner)) {
+        return Ok(known.clone());
+    }
+    let mut compiler = machine.compiler(language)?;
+    if owner != Owner::PlainLibrary {
+        let removed = ambient::remove_extra_instructions(&mut compiler, language, machine)?.join(" ");
+        if !removed.is_empty() {
+            let warning = format!("`{removed}` is left out of the compiler's flags: each variant has its own ISA");
+            toolchain.warnings.borrow_mut().push(warning);
+        }
+    }
+    if owner == Owner::Kernel {
+        ambient::remove_inexact_arithmetic(&mut compiler);
+    }
+    // Before the user's flags, which may change it. `zig cc` must have its subcommand first.
+    let first_flag = compiler.args.iter().position(|arg| arg.starts_with('-')).unwrap_or(compiler.args.len());
+    compiler.args.insert(first_flag, if compiler.is_like_msvc() { "-O2" } else { "-O3" }.to_owned());
+    if machine.platform().arch == "hexagon" && flags::hexagon_version(&compiler.args).is_none() {
+        let cpu = flags::rustc_settings(machine, "target-cpu").pop();
+        compiler.args.extend(cpu.and_then(|cpu| Some(format!("-m{}", cpu.strip_prefix("hexagon")?))));
+    }
+    toolchain.bases.borrow_mut().push((language, owner, compiler.clone()));
+    Ok(compiler)
+}
+
+/// The flags that kernwright itself needs.
+fn fixed_flags(
+    context: &Context,
+    compiler: &Compiler,
+    language: Language,
+    kind: SourceKind,
+    owner: Owner,
+) -> Result<Vec<String>> {
+    let machine = context.machine;
+    let mut wanted: Vec<String> = Vec::new();
+    if kind != SourceKind::Assembly {
+        if owner == Owner::Kernel {
+            // Some compilers and wrappers reorder arithmetic with no flag that could be taken out.
+            wanted.extend(["-fno-fast-math", "-ffp-contract=off"].map(str::to_owned));
+        }
+        wanted.extend(context.toolchain.trials.stack_flags(machine, compiler, language)?);
+        wanted.extend(flags::Sanitizers::read(machine)?.flags);
+    } else if machine.platform().format() == ObjectFormat::Elf {
+        // Without it, one object that lacks the note makes the program's stack executable.
+        wanted.push("-Wa,--noexecstack".to_owned());
+    }
+    // Symbols are renamed in machine code, and link-time optimisation could move one ISA's code into another's.
+    if owner != Owner::PlainLibrary && compiler.args.iter().any(|flag| flag.starts_with("-flto")) {
+        wanted.push("-fno-lto".to_owned());
+    }
+    // Debug information would otherwise tie the object to the checkout's folder.
+    if compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") {
+        wanted.push(format!("-fdebug-prefix-map={}=.", files::working_folder(context.files.root).display()));
+        wanted.push(format!("-fdebug-prefix-map={}=out", machine.out_dir().display()));
+    }
+    for (name, folder) in &context.manifest.folders {
+        wanted.push(format!("-ffile-prefix-map={folder}={name}"));
+    }
+    let mut flags: Vec<String> = wanted.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect();
+    if kind == SourceKind::Cxx && compiler.is_like_msvc() {
+        flags.push("-EHsc".to_owned());
+    }
+    Ok(flags)
 }

@@ -29,6 +29,14 @@ impl Machine {
         }
     }
 
+    /// Watches a folder of sources for new files, unless a build's outputs may be in it: Cargo looks to any depth.
+    pub fn watch_folder(&self, folder: &Path) {
+        let is_output = super::files::resolved(folder).starts_with(super::files::resolved(&self.out_dir()));
+        if !is_output && !self.holds_outputs(folder) && !folder.join("Cargo.toml").exists() {
+            self.watch(folder);
+        }
+    }
+
     pub(super) fn note_installed(&self, path: &Path, exists: bool) {
         let mut consulted = lock(&self.consulted);
         if exists {

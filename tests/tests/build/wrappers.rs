@@ -5,6 +5,7 @@ use kernwright_tests::Downstream;
 #[test]
 fn wrappers_check_their_arguments_and_pass_a_strict_clippy() {
     let user = Downstream::new("all_signatures");
+    user.cargo_toml("[features]\noff = []\n[build-dependencies]\nkernwright = { path = '$REPO/build-support' }\n");
     user.file("kernels.toml", include_str!("wrappers/kernels.toml"));
     user.file("c/kernels.c", include_str!("wrappers/c/kernels.c"));
     user.file("src/lib.rs", include_str!("wrappers/src/lib.rs"));

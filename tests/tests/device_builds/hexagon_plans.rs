@@ -39,8 +39,8 @@ fn an_interface_gives_a_skel_and_a_stub() {
 fn a_source_for_a_newer_dsp_is_left_out_and_reported() {
     let (_folder, tree) = computer();
     let plan = calculator("hexagon_architectures = ['v73', 66]").plan(&android(&with_sdk(tree)));
-    let (older, newer) = plan.split_once("make $OUT/stage/libcalculator_skel_v73.so").unwrap();
-    holds(older, &["make $OUT/stage/libcalculator_skel.so", "-mv66", "scalar.c"]);
+    let (older, newer) = plan.split_once("DSP library libcalculator_skel_v73.so").unwrap();
+    holds(older, &["-> $OUT/stage/libcalculator_skel.so", "-mv66", "scalar.c"]);
     lacks(older, &["qfloat.c"]);
     holds(newer, &["-mv73", "    qfloat.c", "warning=`qfloat.c` is left out for Hexagon v66: it needs v68"]);
 }

@@ -1,0 +1,86 @@
+//! The whole command of a job, and running it.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use kernwright_probes::{Error, Family, Result};
+
+use crate::model::{Driver, Job, SourceKind, Word};
+
+/// The files of one run of a job.
+pub(super) struct Files<'a> {
+    /// The file that holds [`Job::trailer`].
+    pub trailer: Option<&'a Path>,
+    pub output: &'a Path,
+    /// Where the tool lists what it read, unless it prints that.
+    pub depfile: &'a Path,
+}
+
+/// `extra` follows the tool's own arguments.
+pub(super) fn for_job(job: &Job, extra: &[String], files: &Files) -> Command {
+    let mut command = job.tool.command();
+    command.args(extra);
+    let unit = files.trailer.unwrap_or(Path::new(&job.source));
+    if let Driver::Words { words, escaped } = &job.driver {
+        for word in words {
+            match word {
+                Word::Text(text) => command.arg(text),
+                Word::Unit => command.arg(escape(unit, escaped)),
+                Word::Output => command.arg(escape(files.output, escaped)),
+                Word::Depfile => command.arg(files.depfile),
+            };
+        }
+        return command;
+    }
+    match job.kind {
+        SourceKind::Nasm => {
+            command.arg("-MD").arg(files.depfile).args(["-MT", "object", "-o"]).arg(files.output);
+        }
+        SourceKind::Masm => {
+            command.args(["-c", "-Fo"]).arg(files.output);
+        }
+        _ if job.tool.is_like_msvc() => {
+            command.args(["-c", "-showIncludes"]).arg(format!("-Fo{}", files.output.display()));
+            if files.trailer.is_some() {
+                command.args(["-I.", "-FI", &job.source]);
+            }
+            if job.tool.family == Family::ClangCl {
+                command.arg("--");
+            }
+        }
+        _ => {
+            command.args(["-c", "-MD", "-MT", "object", "-MF"]).arg(files.depfile).arg("-o").arg(files.output);
+            if files.trailer.is_some() {
+                command.args(["-include", &job.source]);
+            }
+        }
+    }
+    command.arg(unit);
+    command
+}
+
+/// `file` with a backslash before each of the characters in `escaped`.
+pub(super) fn escape(file: &Path, escaped: &str) -> String {
+    let mut name = file.to_string_lossy().into_owned();
+    for character in escaped.chars() {
+        name = name.replace(character, &format!("\\{character}"));
+    }
+    name
+}
+
+/// How a tool ended.
+pub(super) struct Ran {
+    pub succeeded: bool,
+    /// Both of its streams.
+    pub printed: String,
+}
+
+pub(super) fn run(command: &mut Command) -> Result<Ran> {
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(|cause| Error::io("run", Path::new(command.get_program()), &cause))?;
+    let mut printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if printed.is_empty() && !output.status.success() {
+        printed = output.status.to_string();
+    }
+    Ok(Ran { succeeded: output.status.success(), printed })
+}

@@ -1,0 +1,121 @@
+//! Which flags a compiler takes, found by trial compiles.
+
+use std::cell::RefCell;
+
+use kernwright_probes::{Compiler, Family, Language, Machine, ObjectFormat, Result, Trial};
+
+use super::flags;
+use super::toolchain::{Attempt, Lack};
+use crate::manifest::isa::Isa;
+
+const NOT_EMPTY: &str = "\ntypedef int not_empty;\n";
+
+/// The flags of a row, if the compiler has it.
+type RowFlags = Attempt<Vec<String>>;
+
+/// The answers so far.
+#[derive(Default)]
+pub(super) struct Trials {
+    rows: RefCell<Vec<(String, Language, RowFlags)>>,
+    stack: RefCell<Vec<(Language, Vec<String>)>>,
+}
+
+pub(super) fn extension(language: Language) -> &'static str {
+    if language == Language::C { "c" } else { "cpp" }
+}
+
+impl Trials {
+    /// The first spelling of the row's flags that `compiler` accepts.
+    pub fn row_flags(&self, machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language) -> Result<RowFlags> {
+        if let Some((.., known)) = self.rows.borrow().iter().find(|row| row.0 == isa.name && row.1 == language) {
+            return Ok(known.clone());
+        }
+        let attempt = try_row(machine, isa, compiler, language)?;
+        self.rows.borrow_mut().push((isa.name.clone(), language, attempt.clone()));
+        Ok(attempt)
+    }
+
+    /// The flags of gcc and clang that keep a function within its stack, as far as `compiler` takes them.
+    pub fn stack_flags(&self, machine: &Machine, compiler: &Compiler, language: Language) -> Result<Vec<String>> {
+        if let Some((_, known)) = self.stack.borrow().iter().find(|(known, _)| *known == language) {
+            return Ok(known.clone());
+        }
+        let mut flags = wanted_stack_flags(machine, compiler);
+        if !flags.is_empty() {
+            // clang only warns of a flag that it ignores for the target.
+            let tried = [flags.clone(), unused_flags_as_errors(compiler)].concat();
+            if machine.try_compile(compiler, &tried, extension(language), NOT_EMPTY)? != Trial::Accepted {
+                flags.clear();
+            }
+        }
+        self.stack.borrow_mut().push((language, flags.clone()));
+        Ok(flags)
+    }
+}
+
+fn wanted_stack_flags(machine: &Machine, compiler: &Compiler) -> Vec<String> {
+    let target = machine.platform();
+    let flags: &[&str] = match (target.format(), compiler.family, target.arch.as_str()) {
+        // MinGW's gcc cannot align the stack for AVX (its bug 54412), so the assembler must not rely on that.
+        (ObjectFormat::Coff, Family::Gcc, "x86_64") => &["-Wa,-muse-unaligned-vector-move"],
+        // Windows' compilers always touch each page of a large frame. The others have no guard page.
+        (ObjectFormat::Coff | ObjectFormat::Wasm, ..) => &[],
+        _ if target.os == "none" || compiler.is_like_msvc() => &[],
+        // Here gcc counts on a guard of 64 KiB, where Rust may give one page.
+        (_, Family::Gcc, "aarch64") => &["-fstack-clash-protection", "--param=stack-clash-protection-guard-size=12"],
+        _ => &["-fstack-clash-protection"],
+    };
+    flags.iter().map(|flag| (*flag).to_owned()).collect()
+}
+
+/// The base flags may have unused ones of their own, which must not count against ours.
+fn unused_flags_as_errors(compiler: &Compiler) -> Vec<String> {
+    let has_linker_flags =
+        compiler.args.iter().any(|arg| ["-Wl,", "-L", "-l", "-fuse-ld"].iter().any(|start| arg.starts_with(start)));
+    if compiler.family == Family::Clang && !has_linker_flags {
+        return vec!["-Werror=unused-command-line-argument".to_owned()];
+    }
+    Vec::new()
+}
+
+fn try_row(machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language) -> Result<RowFlags> {
+    if isa.is_portable() {
+        return Ok(Attempt::Built(Vec::new()));
+    }
+    let mut sample = String::new();
+    let mut spellings: Vec<Vec<String>> = Vec::new();
+    if compiler.family == Family::Msvc {
+        spellings.extend(isa.msvc_flags.clone());
+    } else {
+        for name in &isa.macros {
+            sample += &format!("#ifndef {name}\n#error \"{name} is not defined\"\n#endif\n");
+        }
+        sample += isa.sample;
+        for spelling in &isa.spellings {
+            spellings.push(spelling.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect());
+        }
+    }
+    sample += NOT_EMPTY;
+
+    let name = compiler.program.file_name().unwrap_or_default().to_string_lossy();
+    let mut first_rejection: Option<String> = None;
+    for flags in spellings {
+        match machine.try_compile(compiler, &flags, extension(language), &sample)? {
+            Trial::Accepted => return Ok(Attempt::Built(flags)),
+            Trial::Rejected { message } => {
+                first_rejection.get_or_insert(format!("`{name} {}` fails: {}", flags.join(" "), gist(&message)));
+            }
+        }
+    }
+    // A compiler that takes no source at all says nothing of the row.
+    if let Trial::Rejected { message } = machine.try_compile(compiler, &[], extension(language), NOT_EMPTY)? {
+        let error = kernwright_probes::Error::new(format!("`{name}` cannot compile an empty source")).detail(message);
+        return Err(error.help(format!("check its flags: {}", compiler.args.join(" "))));
+    }
+    Ok(Attempt::Dropped(Lack::Compiler(first_rejection.unwrap_or_else(|| "MSVC does not support it".to_owned()))))
+}
+
+/// The line of a compiler's message that says what is wrong.
+fn gist(message: &str) -> &str {
+    message.lines().find(|line| line.contains("rror")).or(message.lines().next()).unwrap_or(message)
+}
