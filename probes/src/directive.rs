@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Error, Result};
 
@@ -86,6 +87,33 @@ fn prefix_for_package() -> &'static str {
     if version == "1" || minor.is_some_and(|minor| minor < 77) { OLD_PREFIX } else { PREFIX }
 }
 
+/// rustc refuses a library with modifiers that is named twice, as a static runtime is that two parts of a build need. So
+/// each is named once: at its last place, which follows all that needs it, or where this script named it before.
+fn without_repeated_runtimes(directives: &[Directive]) -> Vec<Directive> {
+    const UNBUNDLED: &str = "static:-bundle=";
+    static NAMED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut named = NAMED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut kept = Vec::new();
+    for directive in directives.iter().rev() {
+        let Directive::LinkLib(library) = directive else {
+            kept.push(directive.clone());
+            continue;
+        };
+        let runtime = format!("{UNBUNDLED}{}", library.rsplit_once('=').map_or(library.as_str(), |(_, name)| name));
+        if named.contains(&runtime) {
+            continue;
+        }
+        if directives.contains(&Directive::LinkLib(runtime.clone())) {
+            named.push(runtime.clone());
+            kept.push(Directive::LinkLib(runtime));
+        } else {
+            kept.push(directive.clone());
+        }
+    }
+    kept.reverse();
+    kept
+}
+
 /// Prints `directives` for Cargo, in the form that suits the `rust-version` of the package being built.
 ///
 /// # Errors
@@ -93,7 +121,7 @@ fn prefix_for_package() -> &'static str {
 pub fn emit(directives: &[Directive]) -> Result<()> {
     let prefix = prefix_for_package();
     let mut text = String::new();
-    for directive in directives {
+    for directive in &without_repeated_runtimes(directives) {
         if !directive.survives_printing() {
             return Err(Error::new("Cargo cannot be given a value that has a line break or is not UTF-8")
                 .detail(directive.to_string())

@@ -57,7 +57,7 @@ pub use {
     link::{Binding, Link, LinkPlan, Loading},
     request::{Request, SdkPlan, inherit_cfgs, link},
     sdk::{Library, LibraryKind, Sdk},
-    sdks::{cuda, hexagon, opencl, qnn},
+    sdks::{cuda, hexagon, ndk, opencl, qnn},
     search::Description,
     version::Version,
 };

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Machine, files, fingerprint};
-use crate::{Error, ObjectFormat, Result};
+use super::{Machine, files, fingerprint, lock};
+use crate::{Error, Result};
 
 /// A language that `cc` finds a compiler for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,60 +83,43 @@ impl Machine {
     /// # Errors
     /// If there is none for the target.
     pub fn compiler(&self, language: Language) -> Result<Compiler> {
-        self.compilers[language as usize].get_or_init(|| self.find_compiler(language)).clone()
+        let mut compilers = lock(&self.compilers);
+        compilers[language as usize].get_or_insert_with(|| self.find_compiler(language)).clone()
     }
 
     fn find_compiler(&self, language: Language) -> Result<Compiler> {
-        let (title, variable, flags) = match language {
-            Language::C => ("C", "CC", "CFLAGS"),
-            Language::Cxx => ("C++", "CXX", "CXXFLAGS"),
-        };
-        let named = self.target_env(variable);
-        let spellings = [self.target_spellings(flags), self.target_spellings("CPPFLAGS")];
-        let flags: Vec<String> = spellings.iter().flatten().rev().filter_map(|name| self.env(name)).collect();
-        if self.is_fixture() {
-            return Ok(self.fixture_compiler(language, named, &flags));
-        }
+        let variable = language.program_variable();
+        let named = self.first_env(&self.target_spellings(variable));
         let missing = |cause: String| {
-            let triple = &self.target.triple;
+            let (title, triple) = (if language == Language::C { "C" } else { "C++" }, &self.target.triple);
+            let error = Error::new(format!("a {title} compiler for {triple} is needed by `{}`", self.package().0));
             let spelling = if self.is_cross() { &self.target_spellings(variable)[1] } else { variable };
-            Error::new(format!("a {title} compiler for {triple} is needed by `{}`", self.package().0))
-                .detail(cause)
-                .help(format!("install one (`cargo kernwright setup` can), or name it in {spelling}"))
-        };
-        let settings = self.compiler_settings();
-        // `cc` runs the compiler to learn its family, and would wait for ever.
-        let mut build = self.cc();
-        let asking = std::thread::spawn(move || build.cpp(language == Language::Cxx).try_get_compiler());
-        let tool = self
-            .await_thread(asking)
-            .map_err(|cause| missing(format!("`{}` {cause}", named.as_deref().unwrap_or("the default compiler"))))?;
-        let tool = tool.map_err(|cause| missing(cause.to_string()))?;
-        let program = tool.path().to_owned();
-        let file = self.which_unwatched(&program.to_string_lossy());
-        let file = file.ok_or_else(|| missing(format!("`{}` was not found", program.display())))?;
-        self.watch(&file);
-
-        let command = tool.to_command();
-        let wrapper = (command.get_program() != program).then(|| PathBuf::from(command.get_program()));
-        let args = command.get_args().skip(usize::from(wrapper.is_some()));
-        let mut args: Vec<String> = args.map(|argument| argument.to_string_lossy().into_owned()).collect();
-        // The level is the caller's choice, and `cc` turns its warning flags off by silencing every warning.
-        let level = self.env("CRATE_CC_NO_DEFAULTS").is_none().then_some("-O2");
-        for own in level.into_iter().chain([if tool.is_like_msvc() { "-W0" } else { "-w" }]) {
-            if let Some(index) = args.iter().position(|argument| argument == own) {
-                args.remove(index);
+            match &named {
+                Some((name, value)) => {
+                    error.detail(format!("{name} = {value}\n{cause}")).help(format!("correct or unset {name}"))
+                }
+                None => error
+                    .detail(cause)
+                    .help(format!("install one (`cargo kernwright setup` can), or name it in {spelling}")),
             }
-        }
-        let mut env = self.overrides.clone();
-        env.extend(tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())));
-        let family = match (tool.is_like_clang_cl(), tool.is_like_msvc(), tool.is_like_clang()) {
-            (true, ..) => Family::ClangCl,
-            (_, true, _) => Family::Msvc,
-            (.., true) => Family::Clang,
-            _ => Family::Gcc,
         };
-        Ok(Compiler { wrapper, program, args, env, family, identity: fingerprint(&[&self.identify(&file), &settings]) })
+        if Self::is_on(self.env("CC_FORCE_DISABLE").as_deref()) {
+            return Err(Error::new(format!(
+                "`{}` compiles native code, which CC_FORCE_DISABLE forbids",
+                self.package().0
+            ))
+            .help("unset it, or have your build system supply the libraries"));
+        }
+        let mut compiler = self.ask_cc(language).map_err(&missing)?;
+        if self.is_fixture() {
+            compiler.identity = fingerprint(&[&compiler.program.to_string_lossy()]);
+            return Ok(compiler);
+        }
+        let file = self.which_unwatched(&compiler.program.to_string_lossy());
+        let file = file.ok_or_else(|| missing(format!("`{}` was not found", compiler.program.display())))?;
+        self.watch(&file);
+        compiler.identity = fingerprint(&[&self.identify(&file), &self.compiler_settings(compiler.family)]);
+        Ok(compiler)
     }
 
     /// A fingerprint of a program's file, found without running it.
@@ -146,80 +129,35 @@ impl Machine {
         fingerprint(&[&format!("{file:?} {stamp:?}")])
     }
 
-    /// Watches the other variables that `cc` and compilers read, and returns their values.
-    fn compiler_settings(&self) -> String {
-        let mut names = vec!["CRATE_CC_NO_DEFAULTS", "CC_SHELL_ESCAPED_FLAGS", "CC_KNOWN_WRAPPER_CUSTOM"];
-        names.extend(["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]);
-        names.extend(self.is_cross().then_some("CROSS_COMPILE"));
-        names.extend::<&[&str]>(match self.target.format() {
-            ObjectFormat::MachO => &["SDKROOT", "MACOSX_DEPLOYMENT_TARGET", "IPHONEOS_DEPLOYMENT_TARGET"],
-            ObjectFormat::Wasm => &["WASI_SDK_PATH", "WASI_SYSROOT"],
-            ObjectFormat::Coff => &["INCLUDE", "VCINSTALLDIR"],
-            ObjectFormat::Elf => &[],
+    /// Watches the variables that a compiler reads by itself, and returns their values.
+    fn compiler_settings(&self, family: Family) -> String {
+        let mut names = Vec::new();
+        if family != Family::Msvc {
+            names.extend([
+                "CPATH",
+                "C_INCLUDE_PATH",
+                "CPLUS_INCLUDE_PATH",
+                "OBJC_INCLUDE_PATH",
+                "OBJCPLUS_INCLUDE_PATH",
+            ]);
+            names.extend(["COMPILER_PATH", "SOURCE_DATE_EPOCH", "NIX_CFLAGS_COMPILE", "NIX_HARDENING_ENABLE"]);
+        }
+        names.extend_from_slice(match family {
+            Family::Gcc => &["GCC_EXEC_PREFIX"],
+            Family::Clang => &["CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG", "ZIG_LIB_DIR", "ZIG_LIBC"],
+            Family::ClangCl => &["CCC_OVERRIDE_OPTIONS", "CLANG_NO_DEFAULT_CONFIG", "CL", "_CL_"],
+            Family::Msvc => &["CL", "_CL_", "LIBPATH"],
         });
+        if self.target.is_msvc() {
+            names.extend(["INCLUDE", "EXTERNAL_INCLUDE", "VCToolsInstallDir", "VCINSTALLDIR", "VSINSTALLDIR"]);
+        }
+        if self.target.vendor == "apple" || self.host.os == "macos" {
+            names.extend(["SDKROOT", "DEVELOPER_DIR", "TOOLCHAINS", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP"]);
+        }
+        if self.target.os == "emscripten" {
+            names.extend(["EMCC_CFLAGS", "EMCC_LOCAL_PORTS", "EM_CONFIG", "EM_CACHE", "EM_PORTS", "EM_LLVM_ROOT"]);
+            names.extend(["EM_CLANG_ADD_VERSION", "EM_COMPILER_WRAPPER"]);
+        }
         names.iter().map(|name| self.env(name).unwrap_or_default() + "\n").collect()
-    }
-
-    fn fixture_compiler(&self, language: Language, named: Option<String>, flags: &[String]) -> Compiler {
-        let target = &self.target;
-        let usual = if target.is_msvc() {
-            ["cl.exe", "cl.exe"].map(String::from)
-        } else if target.os == "linux" && target.arch != "hexagon" {
-            let prefix = if self.is_cross() { target.multiarch() + "-" } else { String::new() };
-            [format!("{prefix}gcc"), format!("{prefix}g++")]
-        } else if target.os == "windows" {
-            ["gcc", "g++"].map(|name| format!("{}-w64-mingw32-{name}", target.arch))
-        } else {
-            ["clang", "clang++"].map(String::from)
-        };
-        let line = named.unwrap_or_else(|| usual[language as usize].clone());
-        let mut words: Vec<String> = line.split_whitespace().map(String::from).collect();
-        let is_wrapped = words.len() > 1 && ["ccache", "distcc"].iter().any(|name| words[0].ends_with(name));
-        let wrapper = is_wrapped.then(|| words.remove(0).into());
-        let program = if words.is_empty() { line } else { words.remove(0) };
-        let family = match program.trim_end_matches(".exe") {
-            name if name.ends_with("clang-cl") => Family::ClangCl,
-            name if name.contains("clang") => Family::Clang,
-            name if name.ends_with("cl") => Family::Msvc,
-            _ => Family::Gcc,
-        };
-        words.extend(flags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from));
-        let identity = fingerprint(&[&program]);
-        Compiler { wrapper, program: program.into(), args: words, env: Vec::new(), family, identity }
-    }
-
-    /// A silent `cc::Build` that sees this machine's variables.
-    fn cc(&self) -> cc::Build {
-        let mut build = cc::Build::new();
-        build.set_envs_snapshot(self.variables.iter().filter(|(_, value)| !value.is_empty()).cloned());
-        let out_dir = self.out_dir();
-        // If this fails, so does the first write there, which says why.
-        let _ = fs::create_dir_all(&out_dir);
-        build.target(&self.target.triple).host(&self.host.triple).out_dir(out_dir).opt_level(2);
-        if self.env("DEBUG").is_none() {
-            build.debug(false);
-        }
-        build.cargo_metadata(false).cargo_warnings(false).cargo_output(false).emit_rerun_if_env_changed(false);
-        build.warnings(false).extra_warnings(false);
-        build
-    }
-
-    /// The target's archiver, from `AR`, `ARFLAGS` and their per-target forms.
-    ///
-    /// # Errors
-    /// If there is none for the target.
-    pub fn archiver(&self) -> Result<Command> {
-        let named = self.target_env("AR");
-        for name in self.target_spellings("ARFLAGS") {
-            self.env(&name);
-        }
-        if self.is_fixture() {
-            return Ok(Command::new(named.as_deref().unwrap_or(if self.target.is_msvc() { "lib.exe" } else { "ar" })));
-        }
-        self.cc().try_get_archiver().map_err(|cause| {
-            Error::new(format!("an archiver for {} is needed by `{}`", self.target.triple, self.package().0))
-                .detail(cause.to_string())
-                .help(format!("name one in {}", self.target_spellings("AR")[1]))
-        })
     }
 }

@@ -2,11 +2,13 @@
 #![allow(clippy::disallowed_methods, reason = "this is the way that everything else takes")]
 
 mod compiler;
+mod cxx_runtime;
 mod files;
 #[cfg(feature = "sdks")]
 mod installs;
 mod process;
 mod settings;
+mod toolchain;
 mod trial;
 mod watch;
 
@@ -20,6 +22,8 @@ pub use compiler::{Compiler, Family, Language};
 #[cfg(feature = "sdks")]
 pub(crate) use files::{read_bytes, resolved};
 pub use process::Answer;
+#[cfg(feature = "sdks")]
+pub(crate) use toolchain::Toolchain;
 pub use trial::Trial;
 
 use crate::{Result, Target};
@@ -39,7 +43,8 @@ pub struct Machine {
     consulted: Arc<Mutex<watch::Consulted>>,
     /// SDK roots, and the names that stand for them in snapshots.
     aliases: Arc<Mutex<Vec<(String, String)>>>,
-    compilers: [OnceLock<Result<Compiler>>; 2],
+    compilers: Mutex<[Option<Result<Compiler>>; 2]>,
+    toolchain: OnceLock<toolchain::Toolchain>,
     is_static: OnceLock<bool>,
     /// Stands in for `OUT_DIR` outside a build script.
     scratch: OnceLock<PathBuf>,
@@ -97,6 +102,7 @@ impl Machine {
             consulted: Arc::default(),
             aliases: Arc::default(),
             compilers: Default::default(),
+            toolchain: OnceLock::new(),
             is_static: OnceLock::new(),
             scratch: OnceLock::new(),
         }
@@ -176,13 +182,16 @@ impl Machine {
         }
         let key = self.key(name);
         self.variables.retain(|(known, _)| *known != key);
-        self.variables.push((key, value.to_owned()));
+        if !value.is_empty() {
+            self.variables.push((key, value.to_owned()));
+        }
         self.overrides.push((name.into(), value.to_owned()));
         self.forget_tools();
     }
 
     fn forget_tools(&mut self) {
         self.compilers = Default::default();
+        self.toolchain = OnceLock::new();
         self.is_static = OnceLock::new();
     }
 

@@ -2,7 +2,7 @@
 
 pub mod cuda;
 pub mod hexagon;
-mod ndk;
+pub mod ndk;
 mod oneapi;
 pub mod opencl;
 pub mod qnn;

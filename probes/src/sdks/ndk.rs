@@ -1,8 +1,9 @@
 //! The Android NDK.
 
+use crate::machine::Toolchain;
 use crate::search::{Install, names};
 use crate::version::numbered;
-use crate::{Description, Version};
+use crate::{Description, Machine, Sdk, Version};
 
 pub(crate) fn describe() -> Description {
     let mut ndk = Description::new("ndk");
@@ -86,4 +87,13 @@ fn add_level(install: &mut Install, libraries: &std::path::Path, clang_triple: &
         install.add_library_dir(stubs);
     }
     install.add_library_dir(libraries.to_owned());
+}
+
+/// Makes the NDK's clang and `llvm-ar` the machine's compilers and archiver, wherever `CC`, `CXX` and `AR` name none. It
+/// does nothing unless the target is Android, and the NDK has tools that run here.
+pub fn use_tools(machine: &Machine, ndk: &Sdk) {
+    let (Some(clang), Some(clang_target)) = (ndk.tool("clang"), ndk.facts.get("clang_target")) else { return };
+    let beside = |name: &str| ndk.tool(name).map_or_else(|| clang.with_file_name(name), Into::into);
+    let (cxx, archiver) = (beside("clang++"), beside("llvm-ar"));
+    machine.use_toolchain(Toolchain { c: clang.to_owned(), cxx, archiver, clang_target: clang_target.clone() });
 }
