@@ -117,8 +117,10 @@ impl Routine for Isolation {
 
 /// The symbols of an object, once it is known to be for the target.
 fn inspect(job: &Job, bytes: &[u8], unit: &Unit, target: &Target) -> Result<Vec<Symbol>> {
-    // With `-flto` a plain library may be bitcode, whose symbols need no change.
-    if !unit.is_rewritten() && bytes.starts_with(b"BC\xc0\xde") {
+    // With `-flto` a plain library may be bitcode, bare or in Apple's wrapper, or cl's own form. Its symbols need no change.
+    if !unit.is_rewritten()
+        && [&b"BC\xc0\xde"[..], b"\xde\xc0\x17\x0b", b"\0\0\xff\xff\x01"].iter().any(|magic| bytes.starts_with(magic))
+    {
         return Ok(Vec::new());
     }
     let listed = Binary::parse(bytes)

@@ -48,7 +48,7 @@ pub(super) fn remove_extra_instructions(
     machine: &Machine,
 ) -> Result<Vec<String>> {
     let mut removed: Vec<String> = Vec::new();
-    for flag in given_flags(language, machine) {
+    for flag in machine.user_flags(language) {
         if !flags::adds_instructions(&flag, machine.platform()) {
             continue;
         }
@@ -58,17 +58,6 @@ pub(super) fn remove_extra_instructions(
         }
     }
     Ok(removed)
-}
-
-/// The words of the user's variables, as against those that `cc` adds for the target.
-fn given_flags(language: Language, machine: &Machine) -> Vec<String> {
-    let (program, flags) = if language == Language::C { ("CC", "CFLAGS") } else { ("CXX", "CXXFLAGS") };
-    let mut values: Vec<String> = machine.target_env(program).into_iter().collect();
-    for name in [machine.target_spellings(flags), machine.target_spellings("CPPFLAGS")].concat() {
-        values.extend(machine.env(&name));
-    }
-    let words = values.iter().flat_map(|value| value.split_whitespace());
-    words.map(|word| word.trim_matches(['"', '\'']).to_owned()).collect()
 }
 
 fn describes_base_machine(flag: &str, compiler: &Compiler, language: Language, machine: &Machine) -> Result<bool> {

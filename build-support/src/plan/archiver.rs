@@ -18,7 +18,15 @@ pub(super) fn choose(files: Files, may_be_lto: bool) -> Result<Archiver> {
         starts_afresh: false,
     };
     let name = archiver.program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    if name.starts_with("lib") || name.starts_with("llvm-lib") {
+    if name.contains("libtool") {
+        // Apple's. With `-D` it leaves out timestamps.
+        archiver.args.extend(["-static", "-D", "-o"].map(str::to_owned));
+        archiver.starts_afresh = true;
+        return Ok(archiver);
+    }
+    // As with `cc`, a tool for an MSVC target takes the options of `lib.exe` whatever its name, unless it is `llvm-ar`.
+    let is_named_lib = name == "lib" || name == "lib.exe" || name.starts_with("llvm-lib");
+    if is_named_lib || (files.machine.platform().is_msvc() && !name.contains("llvm-ar")) {
         archiver.args.push("-nologo".to_owned());
         archiver.output_prefix = "-out:";
         archiver.starts_afresh = true;

@@ -7,8 +7,8 @@ use crate::model::SourceKind;
 
 /// The values of rustc's `-C name=value`, in order.
 pub(super) fn rustc_settings(machine: &Machine, name: &str) -> Vec<String> {
-    let flags = machine.env("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let settings = flags.split('\x1f').map(|flag| flag.trim_start_matches("-C").trim_start_matches("--codegen="));
+    let flags = machine.rustflags();
+    let settings = flags.iter().map(|flag| flag.trim_start_matches("-C").trim_start_matches("--codegen="));
     settings.filter_map(|setting| Some(setting.strip_prefix(name)?.strip_prefix('=')?.to_owned())).collect()
 }
 
@@ -82,20 +82,6 @@ pub(super) fn from_options(options: &Options, kind: SourceKind, is_like_msvc: bo
         flags.extend(standard.map(|standard| format!("-std{}{standard}", if is_like_msvc { ':' } else { '=' })));
     }
     flags
-}
-
-/// The C++ runtime to link, chosen as `cc` chooses it.
-pub(super) fn cxx_runtime(machine: &Machine) -> Option<String> {
-    let target = machine.platform();
-    let usual = match target.os.as_str() {
-        _ if target.is_msvc() => None,
-        "none" | "unknown" => None,
-        "android" => Some("c++_shared"),
-        "freebsd" | "openbsd" | "wasi" => Some("c++"),
-        _ if target.vendor == "apple" || target.env == "ohos" || target.abi == "llvm" => Some("c++"),
-        _ => Some("stdc++"),
-    };
-    machine.target_env("CXXSTDLIB").or(usual.map(str::to_owned)).filter(|name| name != "none")
 }
 
 /// The sanitizers that Rust is built with, and those named in `KERNWRIGHT_SANITIZE`.

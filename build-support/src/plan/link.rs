@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernwright_probes::{Directive, Result};
+use kernwright_probes::{Directive, Language, Machine, Result};
 
 use super::context::Context;
 use super::draft::{Draft, is_strict};
@@ -41,6 +41,10 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
         return Ok(());
     }
 
+    // GNU's linker has passed the archives by the time that a shared library asks for one of their members.
+    for unit in units.iter_mut().filter(|unit| context.sdks.call_back && unit.isa.is_portable()) {
+        unit.is_whole |= matches!(unit.role, Role::Row { .. });
+    }
     let archives = group_into_archives(&units);
     draft.directives.push(Directive::LinkSearch(draft.output(ARCHIVE_FOLDER)));
     for archive in &archives {
@@ -49,10 +53,7 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
     }
     draft.directives.extend(flags::Sanitizers::read(machine)?.runtimes.into_iter().map(Directive::LinkLib));
     draft.directives.extend_from_slice(&context.sdks.directives);
-    let mut objects = units.iter().flat_map(|unit| &unit.objects);
-    if objects.any(|object| matches!(object.job.kind, SourceKind::Cxx | SourceKind::Device)) {
-        draft.directives.extend(flags::cxx_runtime(machine).map(Directive::LinkLib));
-    }
+    draft.directives.extend(cxx_runtime(machine, &units)?);
 
     let isolation = Isolation { units, contents, prefix: prefix.clone(), is_strict: is_strict(machine) };
     draft.call(isolation.inputs(), isolation.outputs(&machine.out_dir()), isolation);
@@ -63,6 +64,18 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
         draft.step(archive.members, vec![draft.output(&format!("{ARCHIVE_FOLDER}/{file}"))], action);
     }
     Ok(())
+}
+
+/// What links the C++ runtime, if any object needs it.
+fn cxx_runtime(machine: &Machine, units: &[Unit]) -> Result<Vec<Directive>> {
+    let first = |kind| units.iter().flat_map(|unit| &unit.objects).find(|object| object.job.kind == kind);
+    match (first(SourceKind::Cxx), first(SourceKind::Device)) {
+        (Some(object), _) => machine.cxx_runtime(&object.job.tool),
+        (None, Some(object)) => {
+            machine.cxx_runtime(machine.compiler(Language::Cxx).as_ref().unwrap_or(&object.job.tool))
+        }
+        (None, None) => Ok(Vec::new()),
+    }
 }
 
 /// GNU's linker reads each archive once and in order. So those that are linked whole come first, and all the rest is

@@ -13,10 +13,12 @@ mod features;
 mod files;
 mod flags;
 mod folders;
+mod instructions;
 #[cfg(feature = "kernels")]
 mod kernel;
 mod library;
 mod link;
+mod lto;
 mod sdk;
 mod sources;
 mod toolchain;

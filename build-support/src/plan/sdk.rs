@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
-use kernwright_probes::{Directive, Machine, Result};
+use kernwright_probes::{Compiler, Directive, Language, Machine, Result, Target};
 #[cfg(feature = "sdks")]
-use kernwright_probes::{Request, Sdk, SdkPlan};
+use kernwright_probes::{Request, Sdk, SdkPlan, ndk};
 
+use super::context::Context;
 use super::draft::Draft;
+use super::flags;
+use super::toolchain::Owner;
 use crate::manifest::Manifest;
 #[cfg(feature = "sdks")]
 use crate::model::{Made, Routine};
@@ -22,12 +25,48 @@ pub(super) struct Sdks {
     pub macros: Vec<String>,
     /// Emitted after those of the archives.
     pub directives: Vec<Directive>,
+    /// What their pkg-config files ask every source to be compiled with.
+    pub compile_flags: Vec<String>,
+    /// Whether one of their libraries calls a function that the program must define.
+    pub call_back: bool,
+}
+
+impl Sdks {
+    /// The macros among their flags, which every kind of compiler takes.
+    pub fn defines(&self) -> Vec<String> {
+        let mut defines: Vec<String> = Vec::new();
+        let mut flags = self.compile_flags.iter();
+        while let Some(flag) = flags.next() {
+            if flag == "-D" || flag == "-U" {
+                defines.extend(flags.next().map(|name| format!("{flag}{name}")));
+            } else if flag.starts_with("-D") || flag.starts_with("-U") {
+                defines.push(flag.clone());
+            }
+        }
+        defines
+    }
+
+    /// Those of their flags that suit `compiler`. They come before the manifest's, which may override them.
+    pub fn flags_for(&self, compiler: &Compiler, language: Language, target: &Target, owner: Owner) -> Vec<String> {
+        if compiler.is_like_msvc() {
+            return self.defines();
+        }
+        let suits = |flag: &&String| {
+            let is_other_language = flag.starts_with("-std=") && flag.contains("++") != (language == Language::Cxx);
+            !is_other_language && (owner == Owner::PlainLibrary || !flags::adds_instructions(flag, target))
+        };
+        self.compile_flags.iter().filter(suits).cloned().collect()
+    }
 }
 
 #[cfg(not(feature = "sdks"))]
 impl Sdks {
     pub fn find(_: &Manifest, _: &Machine, _: &mut Draft) -> Result<Self> {
         Ok(Self::default())
+    }
+
+    pub fn settle_include_path(&self, _: &Context, _: &mut Compiler) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -55,7 +94,33 @@ impl Sdks {
             };
             sdks.add(name, plan, draft);
         }
+        if machine.platform().os == "android" && has_sources(manifest) && !machine.is_docs_rs() {
+            sdks.use_ndk(machine, draft)?;
+        }
         Ok(sdks)
+    }
+
+    /// Compiles with the manifest's NDK; or, where no other compiler is to be had, with the one that a search finds.
+    fn use_ndk(&self, machine: &Machine, draft: &mut Draft) -> Result<()> {
+        if let Some(found) = self.get("ndk") {
+            ndk::use_tools(machine, found);
+        } else if machine.target_env("CC").is_none() && machine.compiler(Language::C).is_err() {
+            match Request::new("ndk").tools(["clang"]).find(machine) {
+                Ok(found) => {
+                    draft.section(format!("sdk {found}"));
+                    ndk::use_tools(machine, &found);
+                }
+                Err(error) if error.is_not_installed() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Has `tool` take each SDK's headers from the install that is linked.
+    pub fn settle_include_path(&self, context: &Context, tool: &mut Compiler) -> Result<()> {
+        let sdks: Vec<&Sdk> = self.found.iter().collect();
+        kernwright_probes::settle_include_path(context.machine, &sdks, tool, context.files.root)
     }
 
     fn add(&mut self, name: &str, plan: SdkPlan, draft: &mut Draft) {
@@ -64,6 +129,8 @@ impl Sdks {
         let Some(sdk) = &plan.sdk else { return };
         self.include_dirs.extend(sdk.compile_include_dirs());
         self.macros.push(format!("KERNWRIGHT_HAS_{}", name.to_uppercase()));
+        self.compile_flags.extend_from_slice(sdk.compile_flags());
+        self.call_back |= plan.link.as_ref().is_some_and(|link| !link.callbacks().is_empty());
         self.found.push(sdk.clone());
         if plan.link.as_ref().is_some_and(|link| !link.directives().is_empty()) {
             draft.call(Vec::new(), Vec::new(), LinkFiles(plan));
@@ -75,12 +142,24 @@ impl Sdks {
     }
 }
 
-/// `request`, with the compiler and the runtime that device sources need.
+/// Whether anything is compiled, and so may include an SDK's headers.
+#[cfg(feature = "sdks")]
+fn has_sources(manifest: &Manifest) -> bool {
+    #[cfg(feature = "kernels")]
+    if !manifest.kernels.is_empty() {
+        return true;
+    }
+    !manifest.libraries.is_empty() || !manifest.bindings.is_empty()
+}
+
+/// `request`, with the headers, the compiler and the runtime that the sources need.
 #[cfg(feature = "sdks")]
 fn with_needs(request: Request, manifest: &Manifest, machine: &Machine) -> Request {
     #[cfg(feature = "devices")]
     let request = super::backends::require(request, manifest, machine);
-    request
+    #[cfg(not(feature = "devices"))]
+    let _ = machine;
+    request.compiled_against(has_sources(manifest))
 }
 
 /// Fills the private folder that an SDK's directives name.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use kernwright_probes::{Compiler, Family, Language, ObjectFormat, Result};
 
 use super::context::Context;
-use super::trials::Trials;
-use super::{ambient, assembler, files, flags, sources};
+use super::trials::{self, Trials};
+use super::{ambient, assembler, files, flags, lto, sources};
 use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
 use crate::model::{Job, SourceKind};
@@ -151,7 +151,8 @@ fn tool(
     }
     let fixed = fixed_flags(context, &tool, language, kind, owner)?;
     ambient::give_way_to_row(&mut tool, isa, context.machine.platform());
-    let row_flags = match context.toolchain.trials.row_flags(context.machine, isa, &tool, language)? {
+    let tried = trials::with_assembler_flags(&tool, &options.flags);
+    let row_flags = match context.toolchain.trials.row_flags(context.machine, isa, &tried, language)? {
         Attempt::Built(flags) => flags,
         Attempt::Dropped(lack) => return Ok(Attempt::Dropped(lack)),
     };
@@ -163,7 +164,9 @@ fn tool(
     tool.args.extend(context.sdks.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
     tool.args.extend(context.sdks.macros.iter().map(|name| format!("-D{name}")));
     tool.args.extend_from_slice(if tool.is_like_msvc() { &options.msvc_flags } else { &options.flags });
+    tool.args.extend(lto::for_own_flags(&tool, spec, options, owner)?);
     tool.args.extend(ambient_folders);
+    context.sdks.settle_include_path(context, &mut tool)?;
     Ok(Attempt::Built(tool))
 }
 
@@ -174,6 +177,8 @@ fn base_compiler(context: &Context, language: Language, owner: Owner) -> Result<
         return Ok(known.clone());
     }
     let mut compiler = machine.compiler(language)?;
+    compiler.args.extend(context.sdks.flags_for(&compiler, language, machine.platform(), owner));
+    lto::remove_ambient(&mut compiler, machine, owner);
     if owner != Owner::PlainLibrary {
         let removed = ambient::remove_extra_instructions(&mut compiler, language, machine)?.join(" ");
         if !removed.is_empty() {
@@ -215,10 +220,6 @@ fn fixed_flags(
     } else if machine.platform().format() == ObjectFormat::Elf {
         // Without it, one object that lacks the note makes the program's stack executable.
         wanted.push("-Wa,--noexecstack".to_owned());
-    }
-    // Symbols are renamed in machine code, and link-time optimisation could move one ISA's code into another's.
-    if owner != Owner::PlainLibrary && compiler.args.iter().any(|flag| flag.starts_with("-flto")) {
-        wanted.push("-fno-lto".to_owned());
     }
     // Debug information would otherwise tie the object to the checkout's folder.
     if compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") {

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use kernwright_probes::{Compiler, Family, Language, Machine, ObjectFormat, Result, Trial};
 
-use super::flags;
 use super::toolchain::{Attempt, Lack};
+use super::{flags, instructions};
 use crate::manifest::isa::Isa;
 
 const NOT_EMPTY: &str = "\ntypedef int not_empty;\n";
@@ -13,10 +13,13 @@ const NOT_EMPTY: &str = "\ntypedef int not_empty;\n";
 /// The flags of a row, if the compiler has it.
 type RowFlags = Attempt<Vec<String>>;
 
+/// A row's name, and the language and the arguments of the compiler.
+type RowQuestion = (String, Language, Vec<String>);
+
 /// The answers so far.
 #[derive(Default)]
 pub(super) struct Trials {
-    rows: RefCell<Vec<(String, Language, RowFlags)>>,
+    rows: RefCell<Vec<(RowQuestion, RowFlags)>>,
     stack: RefCell<Vec<(Language, Vec<String>)>>,
 }
 
@@ -27,11 +30,12 @@ pub(super) fn extension(language: Language) -> &'static str {
 impl Trials {
     /// The first spelling of the row's flags that `compiler` accepts.
     pub fn row_flags(&self, machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language) -> Result<RowFlags> {
-        if let Some((.., known)) = self.rows.borrow().iter().find(|row| row.0 == isa.name && row.1 == language) {
+        let question = (isa.name.clone(), language, compiler.args.clone());
+        if let Some((_, known)) = self.rows.borrow().iter().find(|(asked, _)| *asked == question) {
             return Ok(known.clone());
         }
         let attempt = try_row(machine, isa, compiler, language)?;
-        self.rows.borrow_mut().push((isa.name.clone(), language, attempt.clone()));
+        self.rows.borrow_mut().push((question, attempt.clone()));
         Ok(attempt)
     }
 
@@ -91,11 +95,20 @@ fn try_row(machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language
             sample += &format!("#ifndef {name}\n#error \"{name} is not defined\"\n#endif\n");
         }
         sample += isa.sample;
+        sample += &instructions::sample(machine.platform());
         for spelling in &isa.spellings {
             spellings.push(spelling.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect());
         }
+        // Zig names each feature of its CPU, and so turns off the 512-bit registers that clang would turn on by itself.
+        if compiler.family == Family::Clang && isa.features.iter().any(|feature| feature == "avx512f") {
+            for mut spelling in spellings.clone() {
+                spelling.push("-mevex512".to_owned());
+                spellings.push(spelling);
+            }
+        }
     }
     sample += NOT_EMPTY;
+    let compiler = &for_samples(compiler);
 
     let name = compiler.program.file_name().unwrap_or_default().to_string_lossy();
     let mut first_rejection: Option<String> = None;
@@ -113,6 +126,28 @@ fn try_row(machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language
         return Err(error.help(format!("check its flags: {}", compiler.args.join(" "))));
     }
     Ok(Attempt::Dropped(Lack::Compiler(first_rejection.unwrap_or_else(|| "MSVC does not support it".to_owned()))))
+}
+
+/// `compiler`, without what the user's flags would hold against a sample's style.
+fn for_samples(compiler: &Compiler) -> Compiler {
+    let mut compiler = compiler.clone();
+    compiler.args.retain(|arg| !arg.ends_with("-masm=intel"));
+    if compiler.family != Family::Msvc {
+        compiler.args.push("-w".to_owned());
+    }
+    compiler
+}
+
+/// `compiler`, with those of a source's own `flags` that choose or restrict the assembler.
+pub(super) fn with_assembler_flags(compiler: &Compiler, flags: &[String]) -> Compiler {
+    let is_for_assembler = |flag: &&String| {
+        flag.starts_with("-Wa,") || flag.ends_with("integrated-as") || (flag.starts_with("-B") && flag.len() > 2)
+    };
+    let mut compiler = compiler.clone();
+    if !compiler.is_like_msvc() {
+        compiler.args.extend(flags.iter().filter(is_for_assembler).cloned());
+    }
+    compiler
 }
 
 /// The line of a compiler's message that says what is wrong.

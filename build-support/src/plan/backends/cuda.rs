@@ -6,7 +6,7 @@ mod nvcc;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernwright_probes::{Compiler, Machine, Request, Result, Sdk};
+use kernwright_probes::{Compiler, Family, Machine, Request, Result, Sdk};
 
 use super::gpus::{self, Code};
 use super::{DeviceSource, Part, nvrtc, vendor};
@@ -27,6 +27,8 @@ const GPU_FLAGS: &[&str] = &["-arch", "-gencode", "--gpu-architecture", "--gener
 pub(super) struct Toolkit {
     compiler: Compiler,
     is_nvrtc: bool,
+    /// That of the C++ compiler which nvcc drives.
+    host_family: Family,
     /// The GPU architectures that it can build for, lowest first.
     architectures: Vec<u32>,
     label: String,
@@ -51,7 +53,10 @@ pub(super) fn library_part(
 ) -> Result<Part> {
     let mut toolkit = nvcc::find(context.machine, draft, sdk)?;
     toolkit.compiler.args.push("-O3".to_owned());
-    toolkit.compiler.args.extend(host_flags(context.machine).iter().map(|flag| format!("-Xcompiler={flag}")));
+    toolkit
+        .compiler
+        .args
+        .extend(host_flags(context.machine, toolkit.host_family).iter().map(|flag| format!("-Xcompiler={flag}")));
     if library.offload.is_separate {
         toolkit.compiler.args.push("-rdc=true".to_owned());
     }
@@ -72,14 +77,19 @@ pub(super) fn library_part(
 }
 
 /// What nvcc's host compiler needs for code that is linked into the Rust program.
-fn host_flags(machine: &Machine) -> Vec<String> {
+fn host_flags(machine: &Machine, family: Family) -> Vec<String> {
     let target = machine.platform();
     let own: &[&str] = match target.os.as_str() {
         "windows" if target.has_cfg("target_feature", Some("crt-static")) => &["-MT", "-EHsc"],
         "windows" => &["-MD", "-EHsc"],
         _ => &["-fPIC", "-fstack-clash-protection"],
     };
-    own.iter().map(|flag| (*flag).to_owned()).chain(vendor::abi_flags(machine)).collect()
+    let mut shared = vendor::abi_flags(machine);
+    // Those are `CXX`'s, which may be another compiler than nvcc's.
+    if family != Family::Clang {
+        shared.retain(|flag| !flag.starts_with("--target=") && !flag.starts_with("-stdlib="));
+    }
+    own.iter().map(|flag| (*flag).to_owned()).chain(shared).collect()
 }
 
 /// The compiler of kernels' images: nvcc, or NVRTC in an install that has only that.
@@ -99,7 +109,13 @@ pub(super) fn image_toolkit(context: &Context, draft: &mut Draft) -> Result<Tool
     let path = library.dll.as_ref().unwrap_or(&library.path);
     let mut compiler = vendor::tool(machine, path, &[], &[]);
     compiler.args.extend(sdk.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
-    Ok(Toolkit { compiler, is_nvrtc: true, architectures: nvrtc::architectures(machine, path)?, label: sdk.label() })
+    Ok(Toolkit {
+        compiler,
+        is_nvrtc: true,
+        host_family: Family::Gcc,
+        architectures: nvrtc::architectures(machine, path)?,
+        label: sdk.label(),
+    })
 }
 
 /// The first install, if it has either compiler; otherwise the first with nvcc.

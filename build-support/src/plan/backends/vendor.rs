@@ -50,7 +50,8 @@ pub(super) fn abi_flags(machine: &Machine) -> Vec<String> {
 
 /// `tool`, with a C++ source's options and what the SDKs that were found add to them.
 pub(super) fn with_options(context: &Context, tool: &Compiler, options: &Options) -> Compiler {
-    let mut args = flags::from_options(options, SourceKind::Cxx, false);
+    let mut args = context.sdks.defines();
+    args.extend(flags::from_options(options, SourceKind::Cxx, false));
     let folders = context.sdks.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
     args.extend(folders.filter(|flag| !tool.args.contains(flag)));
     args.extend(context.sdks.macros.iter().map(|name| format!("-D{name}")));

@@ -80,20 +80,33 @@ impl Bindgen {
             args.insert(0, format!("--target={}", machine.platform().triple));
         }
         let system = system_folders(&job.tool, job.source.as_ref(), root, machine);
-        let included = Rc::default();
+        let included: Rc<RefCell<BTreeSet<String>>> = Rc::default();
         let failed = |why: String| {
             let help = format!("libclang was given: {}", args.join(" "));
             place.error("bindgen cannot read the headers").detail(why.replace(&job.source, "headers")).help(help)
         };
-        let run = |asserts_layouts: bool| {
+        let run = |system: &[String], asserts_layouts: bool| {
+            RefCell::borrow_mut(&included).clear();
             let builder = self.builder(&args, root)?.header(&job.source).layout_tests(asserts_layouts);
-            let builder = builder.clang_args(&args).clang_args(&system).detect_include_paths(system.is_empty());
+            let builder = builder.clang_args(&args).clang_args(system).detect_include_paths(system.is_empty());
             let builder = builder.parse_callbacks(Box::new(Included(Rc::clone(&included))));
             let outcome = catch_unwind(AssertUnwindSafe(|| builder.generate().map(|bindings| bindings.to_string())));
             outcome.map_err(|_| failed("it panicked".to_owned()))?.map_err(|why| failed(why.to_string()))
         };
-        let asserted = run(true)?;
-        let code = align_vector_unions(&if self.spec.any_target { run(false)? } else { asserted.clone() }, &asserted);
+        // libclang can read the compiler's own headers only if they are of its release, so its own come alone first.
+        let without_compilers = super::builtin_headers::without_compilers(&system);
+        let (system, asserted) = match run(&without_compilers, true) {
+            Ok(asserted) => (without_compilers, asserted),
+            Err(error) if without_compilers == system || !error.to_string().contains("file not found") => {
+                return Err(error);
+            }
+            Err(_) => match run(&system, true) {
+                Ok(asserted) => (system, asserted),
+                Err(error) => return Err(super::builtin_headers::explain(error)),
+            },
+        };
+        let code =
+            align_vector_unions(&if self.spec.any_target { run(&system, false)? } else { asserted.clone() }, &asserted);
         if code.trim().is_empty() {
             let help =
                 "each pattern of `allow` must match a whole name; macros with arguments and inline functions get none";

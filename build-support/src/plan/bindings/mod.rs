@@ -1,5 +1,7 @@
 //! Which bindings a build has, and whether each is read from a committed file or generated.
 
+#[cfg(feature = "bindgen")]
+mod builtin_headers;
 mod committed;
 #[cfg(feature = "bindgen")]
 mod generate;

@@ -36,7 +36,7 @@ pub(super) fn find(machine: &Machine, draft: &mut Draft, sdk: &Sdk) -> Result<To
     }
     compiler.identity += &vendor::tool(machine, &compiler.program, &[], &["PTXAS_FLAGS", "CUDAFE_FLAGS"]).identity;
     compiler.args.push("-Wno-deprecated-gpu-targets".to_owned());
-    Ok(Toolkit { compiler, is_nvrtc: false, architectures, label: sdk.label() })
+    Ok(Toolkit { compiler, is_nvrtc: false, host_family: nvcc.host_family, architectures, label: sdk.label() })
 }
 
 /// The compile of `source`, and after it `checks`.
