@@ -32,31 +32,12 @@ mod isolate;
 mod manifest;
 mod model;
 mod plan;
+mod script;
 #[cfg(test)]
 mod tests;
 
+pub use cc;
 pub use kernwright_probes::{self as probes, Directive, Error, Machine, Result};
-pub use manifest::{Library, Manifest, Source};
+pub use manifest::{Check, Library, Manifest, Options, Source};
 pub use model::Plan;
-
-/// Builds what the `kernels.toml` beside `Cargo.toml` describes. A failure ends the build script with a message.
-pub fn build() {
-    match Manifest::read("kernels.toml") {
-        Ok(manifest) => manifest.build(),
-        Err(error) => error.exit_build(),
-    }
-}
-
-impl Manifest {
-    /// Builds this manifest from a build script. A failure ends the script with a message.
-    pub fn build(&self) {
-        if let Err(error) = self.try_build(&Machine::real()) {
-            error.exit_build();
-        }
-    }
-
-    /// Plans, executes, and prints Cargo's directives.
-    pub fn try_build(&self, machine: &Machine) -> Result<()> {
-        probes::emit(&self.plan(machine)?.execute(machine)?)
-    }
-}
+pub use script::{build, compile, try_compile};

@@ -48,7 +48,7 @@ fn signature(text: &str) {
     {
         assert_eq!(length, again);
     }
-    drop((Condition::parse(text), syntax::cfg::TargetFilter::parse(text)));
+    drop((Condition::parse(text), syntax::cfg::Predicate::parse(text)));
 }
 
 fn manifest(bytes: &[u8]) {

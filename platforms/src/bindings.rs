@@ -59,7 +59,9 @@ impl Bindings {
             let (made, file) = (script.out_dir.join(format!("bindings/{name}.rs")), package.folder().join(path));
             let made = fs::read_to_string(&made).with_context(|| format!("cannot read {}", made.display()))?;
             let committed = fs::read_to_string(&file).unwrap_or_default();
-            let status = if without_layout(&committed).eq(without_layout(&made)) {
+            // A file from before bindings had comments is current, although renewing it adds them.
+            let has_docs = !self.check || committed.lines().any(is_doc);
+            let status = if without_layout(&committed, has_docs).eq(without_layout(&made, has_docs)) {
                 "current"
             } else if self.check {
                 is_current = false;
@@ -94,6 +96,11 @@ impl Bindings {
 }
 
 /// What is left of Rust code whether or not rustfmt or an editor has been over it.
-fn without_layout(code: &str) -> impl Iterator<Item = char> {
-    code.chars().filter(|c| !c.is_whitespace() && !matches!(c, ',' | '\u{feff}'))
+fn without_layout(code: &str, has_docs: bool) -> impl Iterator<Item = char> {
+    let lines = code.lines().filter(move |line| has_docs || !is_doc(line));
+    lines.flat_map(str::chars).filter(|c| !c.is_whitespace() && !matches!(c, ',' | '\u{feff}'))
+}
+
+fn is_doc(line: &str) -> bool {
+    line.trim_start().starts_with("///")
 }

@@ -17,11 +17,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Add a working first kernel to the crate in this folder
+    /// Add a working first kernel, or a library of existing sources, to the crate in this folder
     Init(crate::init::Init),
     /// Find one SDK, and list the parts that it has
     Probe(crate::inspect::Probe),
-    /// Show whether each SDK is found, compiles, links and runs
+    /// Show whether each SDK and assembler works, and what the crate in this folder lacks
     Doctor(crate::inspect::Doctor),
     /// Show what building the crate in this folder would do
     Plan(crate::inspect::Plan),

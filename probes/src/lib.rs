@@ -30,7 +30,7 @@ mod target;
 pub use binary::{Binary, BinaryKind};
 pub use directive::{Directive, emit};
 pub use error::{Error, Result};
-pub use machine::{Answer, Compiler, Family, Language, Machine, Trial, fingerprint};
+pub use machine::{Answer, Compiler, Family, Language, Machine, Sample, Trial, fingerprint};
 pub use target::{ObjectFormat, Target};
 
 #[cfg(feature = "sdks")]

@@ -63,7 +63,7 @@ pub fn for_aarch64() -> Vec<String> {
 struct SdkPages;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/builds.md")]
+#[doc = concat!(include_str!("../../docs/builds.md"), include_str!("../../docs/configure.md"), include_str!("../../docs/from-cc.md"))]
 struct BuildsPage;
 
 #[cfg(doctest)]

@@ -2,6 +2,7 @@
 
 use kernwright_probes::Target;
 
+use super::Detection;
 #[cfg(feature = "kernels")]
 use super::Devices;
 use crate::manifest::Manifest;
@@ -58,17 +59,6 @@ pub(crate) struct VariantPlan {
     pub detection: Detection,
     /// The calling convention, where it is not the system's own.
     pub foreign_abi: Option<&'static str>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Detection {
-    /// The target itself guarantees it.
-    Always,
-    /// One of std's `is_*_feature_detected` macros.
-    Macro(&'static str),
-    Cpuid,
-    /// A bit of Linux's `AT_HWCAP`.
-    Hwcap(u32),
 }
 
 /// The symbol that generated code calls.

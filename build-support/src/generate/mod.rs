@@ -6,6 +6,7 @@
 #[cfg(feature = "kernels")]
 mod checks;
 mod contents;
+mod detection;
 #[cfg(feature = "kernels")]
 mod device_test;
 mod dropped;
@@ -14,6 +15,7 @@ mod modules;
 #[cfg(feature = "kernels")]
 mod runtime;
 mod support;
+pub(crate) mod template;
 #[cfg(feature = "kernels")]
 mod test;
 #[cfg(feature = "kernels")]
@@ -23,10 +25,10 @@ mod wrapper;
 
 #[cfg(feature = "kernels")]
 pub(crate) use contents::KernelPlan;
-pub(crate) use contents::{Contents, Detection, VariantPlan, entry_symbol};
+pub(crate) use contents::{Contents, VariantPlan, entry_symbol};
+pub(crate) use detection::Detection;
 #[cfg(feature = "kernels")]
 pub(crate) use modules::{Devices, Module, image_name};
-pub(crate) use support::cpuid_knows;
 
 /// The files to write under `OUT_DIR`. `prefix` starts the kernels' symbols.
 pub(crate) fn files(plan: &Contents, prefix: &str) -> Vec<(&'static str, String)> {

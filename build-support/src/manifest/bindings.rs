@@ -7,14 +7,27 @@ use super::node::{Node, Place};
 use super::source::{Gate, OPTION_KEYS, Options, SourceSpec};
 use crate::manifest::syntax::names;
 
-const KEYS: &[&str] =
-    &["headers", "library", "sdk", "allow", "block", "opaque", "enums", "committed", "any_target", "feature", "target"];
+const KEYS: &[&str] = &[
+    "headers",
+    "library",
+    "sdk",
+    "allow",
+    "block",
+    "opaque",
+    "enums",
+    "comments",
+    "committed",
+    "any_target",
+    "when",
+    "feature",
+    "target",
+];
 
 #[derive(Clone, Debug)]
 pub(crate) struct BindingsSpec {
     pub name: String,
     pub place: Place,
-    /// Each has the table's gate and options, after those of its library.
+    /// Each has the table's gate and options. Planning puts those of its library before them.
     pub headers: Vec<SourceSpec>,
     pub library: Option<String>,
     pub sdk: Option<String>,
@@ -23,6 +36,7 @@ pub(crate) struct BindingsSpec {
     pub filters: [Vec<String>; 3],
     #[cfg_attr(not(feature = "bindgen"), expect(dead_code))]
     pub enums: &'static str,
+    pub has_comments: bool,
     /// The folder of those that were generated ahead.
     pub committed: Option<String>,
     pub any_target: bool,
@@ -45,14 +59,15 @@ impl BindingsSpec {
         levels.push(&own);
         let options = levels.iter().fold(Options::default(), |outer, inner| outer.then(inner));
         let filters = [table.texts_of("allow")?, table.texts_of("block")?, table.texts_of("opaque")?];
-        let enums = table.get("enums").map_or(Ok("consts"), |node| node.choice(&["consts", "module", "newtype"]))?;
+        let enums =
+            table.get("enums").map_or(Ok("consts"), |node| node.choice(&["consts", "module", "newtype", "rust"]))?;
 
         let mut settings = format!("{enums}\n");
         let mut headers: Vec<SourceSpec> = Vec::new();
         for node in table.items_of("headers") {
             let header = SourceSpec::plain(node.path()?, node.place.clone());
             settings += &header.pattern;
-            headers.push(SourceSpec { gate: Gate::read(table)?, options: options.clone(), ..header });
+            headers.push(SourceSpec { gate: Gate::read(table)?, options: own.clone(), ..header });
         }
         if headers.is_empty() {
             return Err(table.error("it names no header").help("add `headers = [\"c/codec.h\"]`"));
@@ -71,6 +86,7 @@ impl BindingsSpec {
             sdk: table.text_of("sdk")?,
             filters,
             enums,
+            has_comments: table.bool_of("comments")?.unwrap_or(true),
             committed: table.get("committed").map(Node::path).transpose()?,
             any_target: table.bool_of("any_target")?.unwrap_or(false),
             settings,
@@ -82,9 +98,10 @@ impl BindingsSpec {
             || self.headers.iter().any(|header| [".hpp", ".hh", ".hxx"].iter().any(|end| header.pattern.ends_with(end)))
     }
 
-    /// Whether its own `feature` and `target`, and those of its library, let it into this build.
+    /// Whether its own condition and its library's let it into this build. An SDK may stand in for the library.
     pub fn is_open(&self, manifest: &Manifest, machine: &Machine) -> bool {
         let library = manifest.libraries.iter().find(|library| self.library.as_ref() == Some(&library.name));
-        self.headers[0].gate.is_open(machine) && library.is_none_or(|library| library.gate.is_open(machine))
+        self.headers[0].gate.is_open(machine)
+            && library.is_none_or(|library| library.gate.is_open(machine) || library.replaced_by.is_some())
     }
 }

@@ -34,6 +34,18 @@ pub struct Source {
     table: Table,
 }
 
+/// One entry of a [`Library`]'s `checks`. Its subject is [set](Self::set) by its key, such as `function` or `size_of`.
+#[derive(Clone, Debug, Default)]
+pub struct Check {
+    table: Table,
+}
+
+/// Compile options that apply under a condition.
+#[derive(Clone, Debug)]
+pub struct Options {
+    table: Table,
+}
+
 #[derive(Clone, Debug, Default)]
 struct Table(Vec<(String, Value)>);
 
@@ -55,6 +67,14 @@ impl Table {
     fn push(&mut self, key: &str, value: Value) {
         if let Value::List(items) = self.slot(key, Value::List(Vec::new())) {
             items.push(unplaced(value));
+        }
+    }
+
+    /// Sets `name` in the table under `key`.
+    fn insert(&mut self, key: &str, name: &str, value: Value) {
+        if let Value::Table(entries) = self.slot(key, Value::Table(Vec::new())) {
+            entries.retain(|(earlier, _)| earlier != name);
+            entries.push((name.to_owned(), unplaced(value)));
         }
     }
 
@@ -80,7 +100,7 @@ fn path_value(path: &Path) -> Value {
     Value::Text(path.to_string_lossy().into_owned())
 }
 
-/// The keys that libraries and sources have in common.
+/// The keys that all the tables have in common.
 macro_rules! common_keys {
     () => {
         /// Adds a folder of headers.
@@ -91,16 +111,19 @@ macro_rules! common_keys {
 
         /// Defines a macro.
         pub fn define(mut self, name: &str, value: &str) -> Self {
-            if let Value::Table(defines) = self.table.slot("defines", Value::Table(Vec::new())) {
-                defines.retain(|(earlier, _)| earlier != name);
-                defines.push((name.to_owned(), unplaced(Value::Text(value.to_owned()))));
-            }
+            self.table.insert("defines", name, Value::Text(value.to_owned()));
             self
         }
 
         /// Adds a flag for gcc and clang.
         pub fn flag(mut self, flag: &str) -> Self {
             self.table.push("flags", Value::Text(flag.to_owned()));
+            self
+        }
+
+        /// Adds a flag that is used if the compiler takes it.
+        pub fn optional_flag(mut self, flag: &str) -> Self {
+            self.table.push("optional_flags", Value::Text(flag.to_owned()));
             self
         }
 
@@ -140,6 +163,22 @@ macro_rules! common_keys {
     };
 }
 
+/// The keys of all the tables but [`Options`].
+macro_rules! conditional_keys {
+    () => {
+        /// Builds this only where a condition holds, such as `cfg(feature = "threads")`.
+        pub fn when(self, condition: &str) -> Self {
+            self.set("when", condition)
+        }
+
+        /// Adds options that have a condition of their own.
+        pub fn options(mut self, options: Options) -> Self {
+            self.table.push("options", options.table.into_value());
+            self
+        }
+    };
+}
+
 impl Library {
     /// A library with no sources yet.
     pub fn new(name: &str) -> Self {
@@ -150,6 +189,62 @@ impl Library {
     pub fn source(mut self, isa: &str, source: impl Into<Source>) -> Self {
         self.table.push(isa, source.into().table.into_value());
         self
+    }
+
+    /// Adds a check, which defines the macro `name` if it holds.
+    pub fn check(mut self, name: &str, check: Check) -> Self {
+        self.table.insert("checks", name, check.table.into_value());
+        self
+    }
+
+    /// Makes the header `name` from a template.
+    pub fn template(mut self, name: &str, input: impl AsRef<Path>) -> Self {
+        self.table.insert("templates", name, path_value(input.as_ref()));
+        self
+    }
+
+    /// Makes the header `name`, which lists every macro, check and value.
+    pub fn listing(mut self, name: &str) -> Self {
+        self.table.insert("templates", name, Value::Bool(true));
+        self
+    }
+
+    /// Gives templates a value that is no macro.
+    pub fn value(mut self, name: &str, value: &str) -> Self {
+        self.table.insert("values", name, Value::Text(value.to_owned()));
+        self
+    }
+
+    /// Adds a file, a pattern or a template's name to the headers that dependent crates get.
+    pub fn public_header(mut self, header: impl AsRef<Path>) -> Self {
+        self.table.push("public_headers", path_value(header.as_ref()));
+        self
+    }
+
+    common_keys!();
+    conditional_keys!();
+}
+
+impl Check {
+    /// A check of nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a header, which must be there and comes before the subject.
+    pub fn header(mut self, name: &str) -> Self {
+        self.table.push("header", Value::Text(name.to_owned()));
+        self
+    }
+
+    common_keys!();
+    conditional_keys!();
+}
+
+impl Options {
+    /// No options yet, for where `condition` holds.
+    pub fn when(condition: &str) -> Self {
+        Self { table: Table(vec![("when".to_owned(), Value::Text(condition.to_owned()))]) }
     }
 
     common_keys!();
@@ -174,6 +269,7 @@ impl Source {
     }
 
     common_keys!();
+    conditional_keys!();
 }
 
 impl<P: AsRef<Path>> From<P> for Source {
@@ -197,6 +293,7 @@ impl Manifest {
         let mut table = unplaced(library.table.into_value());
         place(&mut table, Place { file: caller.file().to_owned(), line: caller.line() as usize, key });
         self.features.extend(super::features::named_in(&table));
+        super::isa::custom::name_sums(&mut table, &mut self.isas)?;
         self.add_library(&library.name, &table)?;
         Ok(self)
     }

@@ -10,7 +10,8 @@ use crate::manifest::syntax::signature::{Signature, check_length};
 pub(crate) const OPENCL: &str = "opencl";
 pub(crate) const CUDA: &str = "cuda";
 pub(crate) const BACKENDS: &[&str] = &[CUDA, OPENCL];
-const KEYS: &[&str] = &["source", "global", "local", "feature", "target", "include", "defines", "flags", "tolerance"];
+const KEYS: &[&str] =
+    &["source", "global", "local", "when", "feature", "target", "include", "defines", "flags", "tolerance"];
 const CUDA_BLOCK: [usize; 3] = [256, 1, 1];
 
 /// A kernel's code for one backend, and how it is launched.

@@ -3,9 +3,10 @@
 use kernwright_probes::Result;
 
 use super::node::{Node, Place, Value};
+use super::syntax::cfg::Predicate;
 
 /// The tables whose keys are the user's own words, among which `feature` means nothing.
-const FREE_TABLES: &[&str] = &["defines", "range", "fields", "length", "cfgs", "crates", "templates", "for"];
+const FREE_TABLES: &[&str] = &["defines", "range", "fields", "length", "cfgs", "crates", "templates", "values", "for"];
 
 /// One of kernwright's features.
 pub(super) struct Feature {
@@ -53,10 +54,23 @@ fn add_gates(node: &Node, named: &mut Vec<(String, Place)>) {
                 if key == "feature" {
                     add_name(inner, named);
                 }
+                if key == "when" {
+                    add_condition(inner, named);
+                }
                 add_gates(inner, named);
             }
         }
         _ => {}
+    }
+}
+
+/// One that does not parse is reported when its table is read.
+fn add_condition(node: &Node, named: &mut Vec<(String, Place)>) {
+    let Some(predicate) = node.text().ok().and_then(|text| Predicate::parse(text).ok()) else { return };
+    for leaf in predicate.leaves() {
+        if let Predicate::Feature(name) = leaf {
+            named.push((name.clone(), node.place.clone()));
+        }
     }
 }
 

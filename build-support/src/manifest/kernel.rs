@@ -13,7 +13,7 @@ use crate::manifest::syntax::signature::{Kind, Length, Signature};
 use crate::manifest::syntax::{Parsed, names};
 
 pub(super) const KEYS: &[&str] =
-    &["signature", "doc", "requires", "feature", "target", "test", "tolerance", "range", "scratch"];
+    &["signature", "doc", "requires", "when", "feature", "target", "test", "tolerance", "range", "scratch"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Kernel {

@@ -2,12 +2,13 @@
 
 use kernwright_probes::Result;
 
+use super::checks::{self, Configuration};
 use super::node::Node;
 use super::offload::{LIBRARY_KEYS, LIST_KEYS, OffloadSpec};
-use super::source::{Gate, OPTION_KEYS, Options, VariantSpec};
+use super::source::{Gate, OPTION_KEYS, Options, SourceSpec, VariantSpec};
 use crate::manifest::isa::{self, Isa};
 
-pub(super) const KEYS: &[&str] = &["feature", "target", "whole_archive"];
+pub(super) const KEYS: &[&str] = &["when", "feature", "target", "whole_archive", "public_headers"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct LibrarySpec {
@@ -18,11 +19,16 @@ pub(crate) struct LibrarySpec {
     pub offload: OffloadSpec,
     /// Keep objects that nothing refers to, such as those with only a constructor.
     pub whole_archive: bool,
+    pub configuration: Configuration,
+    /// Files, patterns and names of templates, for dependent crates.
+    pub public_headers: Vec<SourceSpec>,
+    /// In a plan, the SDK that was found and so takes its place.
+    pub replaced_by: Option<String>,
 }
 
 impl LibrarySpec {
     pub fn read(name: &str, table: &Node, isas: &[Isa]) -> Result<Self> {
-        table.only(&[KEYS, OPTION_KEYS, LIBRARY_KEYS, LIST_KEYS, &isa::names(isas)])?;
+        table.only(&[KEYS, checks::KEYS, OPTION_KEYS, LIBRARY_KEYS, LIST_KEYS, &isa::names(isas)])?;
         Ok(Self {
             name: name.to_owned(),
             gate: Gate::read(table)?,
@@ -30,6 +36,9 @@ impl LibrarySpec {
             variants: VariantSpec::read_all(table, isas)?,
             offload: OffloadSpec::read(table)?,
             whole_archive: table.bool_of("whole_archive")?.unwrap_or(false),
+            configuration: Configuration::read(table, isas)?,
+            public_headers: SourceSpec::read_all(table, "public_headers")?,
+            replaced_by: None,
         })
     }
 }

@@ -2,7 +2,8 @@
 
 pub(crate) mod bindings;
 mod builder;
-mod custom_isa;
+pub(crate) mod checks;
+mod conditions;
 #[cfg(feature = "kernels")]
 pub(crate) mod device;
 mod features;
@@ -25,7 +26,7 @@ use std::path::{Path, PathBuf};
 
 use kernwright_probes::{Error, Result};
 
-pub use builder::{Library, Source};
+pub use builder::{Check, Library, Options, Source};
 
 use crate::manifest::syntax::names;
 use bindings::BindingsSpec;
@@ -37,7 +38,7 @@ use node::{Node, Place, Value};
 use offload::{LIST_KEYS, OffloadSpec};
 #[cfg(feature = "sdks")]
 use sdk::SdkSpec;
-use source::{OPTION_KEYS, Options};
+use source::OPTION_KEYS;
 #[cfg(feature = "kernels")]
 use types::{Packed, Record};
 
@@ -55,7 +56,7 @@ pub struct Manifest {
     pub(crate) std: Switch,
     /// Whether to generate `TABLE`.
     pub(crate) table: Switch,
-    pub(crate) options: Options,
+    pub(crate) options: source::Options,
     pub(crate) offload: OffloadSpec,
     pub(crate) isas: Vec<Isa>,
     #[cfg(feature = "kernels")]
@@ -110,7 +111,7 @@ impl Manifest {
             files: Vec::new(),
             std: Switch::Fixed(true),
             table: Switch::Fixed(false),
-            options: Options::default(),
+            options: source::Options::default(),
             offload: OffloadSpec::default(),
             isas: isa::built_in(),
             #[cfg(feature = "kernels")]
@@ -136,7 +137,7 @@ impl Manifest {
         let main = manifest.load(&path.file_name().unwrap_or_default().to_string_lossy())?;
         main.only(&[TABLES, &["import", "crates", "std", "table"], OPTION_KEYS, LIST_KEYS])?;
         manifest.offload = OffloadSpec::read(&main)?;
-        manifest.options = Options::read(&main)?;
+        manifest.options = source::Options::read(&main)?;
         manifest.std = Switch::read(&main, "std", true)?;
         manifest.table = Switch::read(&main, "table", false)?;
         manifest.crates = main.entries_of("crates")?.to_vec();
@@ -150,7 +151,7 @@ impl Manifest {
             files.push(imported);
         }
         files.insert(0, main);
-        manifest.add_tables(&files)?;
+        manifest.add_tables(&mut files)?;
         Ok(manifest)
     }
 
@@ -173,14 +174,16 @@ impl Manifest {
     }
 
     /// Reads the tables of all `files`, each kind after those that it may refer to.
-    fn add_tables(&mut self, files: &[Node]) -> Result<()> {
-        for file in files {
+    fn add_tables(&mut self, files: &mut [Node]) -> Result<()> {
+        for file in files.iter() {
             features::require_own(file)?;
             self.features.extend(features::named_in(file));
         }
         for (name, table) in tables(files, &["isa"])? {
-            let rows = custom_isa::read(name, table, &self.isas)?;
-            self.isas.extend(rows);
+            isa::custom::read(name, table, &mut self.isas)?;
+        }
+        for file in files.iter_mut() {
+            isa::custom::name_sums_in_file(file, &mut self.isas)?;
         }
         // These share Rust's namespace of types and modules.
         tables(files, &["type", "packed", "kernel", "bindings"])?;
@@ -220,6 +223,12 @@ impl Manifest {
         }
         self.libraries.push(LibrarySpec::read(name, table, &self.isas)?);
         Ok(())
+    }
+
+    /// The names of the instruction sets that `target` has, but for `portable`.
+    pub fn isas_of(&self, target: &kernwright_probes::Target) -> Vec<String> {
+        let rows = self.isas.iter().filter(|isa| isa.applies_to(target) && !isa.is_portable());
+        rows.map(|isa| isa.name.clone()).collect()
     }
 
     pub(crate) fn portable(&self) -> &Isa {

@@ -7,7 +7,7 @@ use super::source::Gate;
 use crate::manifest::syntax::names;
 
 const KEYS: &[&str] =
-    &["version", "link", "link_static", "load", "headers", "tools", "feature", "target", "optional", "cfgs"];
+    &["version", "link", "link_static", "load", "headers", "tools", "when", "feature", "target", "optional", "cfgs"];
 /// The keys that describe an SDK that kernwright does not know.
 const DESCRIBING: &[&str] = &["variables", "pkg_config", "places", "version_macros", "version_file", "remedy"];
 

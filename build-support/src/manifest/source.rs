@@ -4,11 +4,12 @@ use kernwright_probes::Result;
 
 use super::node::{Node, Place, Value};
 use crate::manifest::isa::{self, Isa};
-use crate::manifest::syntax::cfg::TargetFilter;
+use crate::manifest::syntax::cfg::Predicate;
 use crate::manifest::syntax::names;
 
-pub(crate) const OPTION_KEYS: &[&str] = &["include", "defines", "flags", "msvc_flags", "standard"];
-const SOURCE_KEYS: &[&str] = &["source", "exclude", "target", "feature", "abi", "min_arch", "required"];
+pub(crate) const OPTION_KEYS: &[&str] =
+    &["include", "defines", "flags", "msvc_flags", "standard", "optional_flags", "assembler", "options"];
+const SOURCE_KEYS: &[&str] = &["source", "exclude", "when", "target", "feature", "abi", "min_arch", "required"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -21,12 +22,21 @@ pub(crate) struct Options {
     pub flags: Vec<String>,
     pub msvc_flags: Vec<String>,
     pub standards: Vec<String>,
+    /// Each is used if the compiler takes it.
+    pub optional_flags: Vec<String>,
+    /// What `.asm` sources are written for.
+    pub assembler: Option<&'static str>,
+    /// More options, each under a condition. Planning [settles](Self::settled) them first.
+    pub conditional: Vec<(Gate, Options)>,
+    /// The headers in `include` that the build itself writes.
+    pub generated: Vec<std::path::PathBuf>,
 }
 
-/// The `target` and `feature` keys, which decide whether something is part of this build.
+/// The `when`, `target` and `feature` keys, which decide whether something is part of this build.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gate {
-    pub target: Option<TargetFilter>,
+    pub when: Option<(Predicate, Place)>,
+    pub target: Option<Predicate>,
     pub feature: Option<String>,
 }
 
@@ -58,6 +68,9 @@ impl Options {
             flags: table.texts_of("flags")?,
             msvc_flags: table.texts_of("msvc_flags")?,
             standards: table.texts_of("standard")?,
+            optional_flags: table.texts_of("optional_flags")?,
+            assembler: table.get("assembler").map(|node| node.choice(&["nasm", "yasm", "masm", "gnu"])).transpose()?,
+            conditional: Self::read_conditional(table)?,
             ..Self::default()
         };
         for folder in table.items_of("include") {
@@ -95,6 +108,9 @@ impl Options {
         all.flags.extend_from_slice(&inner.flags);
         all.msvc_flags.extend_from_slice(&inner.msvc_flags);
         all.standards.extend_from_slice(&inner.standards);
+        all.optional_flags.extend_from_slice(&inner.optional_flags);
+        all.assembler = inner.assembler.or(self.assembler);
+        all.generated.extend_from_slice(&inner.generated);
         all
     }
 
@@ -134,18 +150,7 @@ impl Options {
         self.include.iter().map(|(folder, _)| folder).eq(other.include.iter().map(|(folder, _)| folder))
             && (&self.defines, &self.undefines, &self.standards) == (&other.defines, &other.undefines, &other.standards)
             && (&self.flags, &self.msvc_flags) == (&other.flags, &other.msvc_flags)
-    }
-}
-
-impl Gate {
-    pub fn read(table: &Node) -> Result<Self> {
-        let target = table.get("target").map(|node| node.place.locate(TargetFilter::parse(node.text()?)));
-        Ok(Self { target: target.transpose()?, feature: table.text_of("feature")? })
-    }
-
-    pub fn is_open(&self, machine: &kernwright_probes::Machine) -> bool {
-        self.target.as_ref().is_none_or(|filter| filter.matches(machine.platform()))
-            && self.feature.as_ref().is_none_or(|feature| machine.has_feature(feature))
+            && (&self.optional_flags, self.assembler) == (&other.optional_flags, other.assembler)
     }
 }
 

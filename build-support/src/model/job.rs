@@ -14,6 +14,8 @@ pub(crate) enum SourceKind {
     Assembly,
     Nasm,
     Masm,
+    /// It was built beforehand.
+    Object,
     /// For a vendor's compiler, which may list the headers of only one of its passes, or none.
     Device,
 }
@@ -26,12 +28,13 @@ impl SourceKind {
             "S" | "s" | "sx" => Ok(Self::Assembly),
             "asm" if target.is_msvc() => Ok(Self::Masm),
             "asm" | "nasm" => Ok(Self::Nasm),
-            _ => Err(format!("`{path}` is not a source; those end in .c, .cc, .cpp, .cxx, .S, .s, .asm or .nasm")),
+            "o" | "obj" => Ok(Self::Object),
+            _ => Err(format!("`{path}` is not a source; those end in .c, .cc, .cpp, .cxx, .S, .s, .asm, .nasm or .o")),
         }
     }
 
     pub fn is_assembly(self) -> bool {
-        matches!(self, Self::Assembly | Self::Nasm | Self::Masm)
+        matches!(self, Self::Assembly | Self::Nasm | Self::Masm | Self::Object)
     }
 }
 

@@ -1,4 +1,4 @@
-//! NASM and MASM.
+//! NASM, Yasm and MASM.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,18 @@ use crate::model::SourceKind;
 
 const NO_EXECUTABLE_STACK: &str = "[section .note.GNU-stack noalloc noexec nowrite progbits]";
 
+/// What a source of `kind` is once `assembler` is heeded. Around a source, that key leaves `.S` and `.s` alone.
+pub(super) fn chosen_kind(kind: SourceKind, source: &SourceSpec, options: &Options) -> SourceKind {
+    let is_open = matches!(kind, SourceKind::Nasm | SourceKind::Masm)
+        || (kind == SourceKind::Assembly && source.options.assembler.is_some());
+    match options.assembler.filter(|_| is_open) {
+        Some("gnu") => SourceKind::Assembly,
+        Some("masm") => SourceKind::Masm,
+        Some(_) => SourceKind::Nasm,
+        None => kind,
+    }
+}
+
 /// Only a source's own `flags` reach it, since those further out are for the C compiler.
 pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, options: &Options) -> Result<Compiler> {
     let (machine, target) = (context.machine, context.machine.platform());
@@ -18,7 +30,8 @@ pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, opt
         let error = source.place.error(format!("NASM and MASM sources are for x86, not {}", target.arch));
         return Err(error.help("give the source a `target`"));
     }
-    let program = find(context, kind, source)?;
+    let is_yasm = options.assembler == Some("yasm");
+    let program = find(context, kind, is_yasm, source)?;
     machine.watch(&program);
 
     let bits = target.pointer_width;
@@ -26,6 +39,7 @@ pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, opt
         (SourceKind::Masm, _) => vec!["-nologo".to_owned()],
         (_, ObjectFormat::MachO) => vec![format!("-fmacho{bits}")],
         (_, ObjectFormat::Coff) => vec![format!("-fwin{bits}")],
+        _ if is_yasm => vec![format!("-felf{bits}")],
         _ => {
             let args = [&format!("-felf{bits}"), "--before", NO_EXECUTABLE_STACK, "--before", "[section .text]"];
             args.map(str::to_owned).to_vec()
@@ -40,9 +54,10 @@ pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, opt
     Ok(Compiler { wrapper: None, program, args, env: Vec::new(), family: Family::Gcc, identity })
 }
 
-fn find(context: &Context, kind: SourceKind, source: &SourceSpec) -> Result<PathBuf> {
+fn find(context: &Context, kind: SourceKind, is_yasm: bool, source: &SourceSpec) -> Result<PathBuf> {
     let machine = context.machine;
     let (variable, usual): (&str, &[&str]) = match kind {
+        SourceKind::Nasm if is_yasm => ("YASM", &["yasm"]),
         SourceKind::Nasm => ("NASM", &["nasm"]),
         _ if machine.platform().pointer_width == 64 => ("MASM", &["ml64", "llvm-ml"]),
         _ => ("MASM", &["ml", "llvm-ml"]),

@@ -66,8 +66,18 @@ impl Files<'_> {
         }
     }
 
+    /// `options` with absolute include folders.
+    pub fn anchored(&self, options: &Options) -> Options {
+        let mut options = options.clone();
+        for (folder, _) in &mut options.include {
+            *folder = self.root.join(&folder).components().collect::<PathBuf>().display().to_string();
+        }
+        options
+    }
+
     pub fn require_folders(&self, options: &Options) -> Result<()> {
-        match options.include.iter().find(|(folder, _)| !self.is_folder(folder)) {
+        let is_planned = |folder: &str| options.generated.iter().any(|header| header.starts_with(folder));
+        match options.include.iter().find(|(folder, _)| !self.is_folder(folder) && !is_planned(folder)) {
             Some((folder, place)) => Err(self.missing(place, "folder", folder).help(RELATIVE_PATHS)),
             None => Ok(()),
         }

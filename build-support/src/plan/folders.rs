@@ -6,6 +6,7 @@ use kernwright_probes::{Machine, Result};
 
 use super::files::Files;
 use crate::manifest::Manifest;
+use crate::manifest::checks::{Configuration, Subject};
 use crate::manifest::node::{Node, Place};
 use crate::manifest::source::{Options, SourceSpec};
 
@@ -43,6 +44,8 @@ pub(super) fn locate(original: &Manifest, machine: &Machine) -> Result<Manifest>
             locator.sources(sources)?;
         }
         locator.sources(library.offload.idl.as_mut_slice())?;
+        locator.sources(&mut library.public_headers)?;
+        locator.configuration(&mut library.configuration)?;
     }
     for bindings in manifest.bindings.iter_mut().filter(|bindings| bindings.is_open(original, machine)) {
         locator.sources(&mut bindings.headers)?;
@@ -64,8 +67,35 @@ impl Locator<'_> {
     }
 
     fn options(&mut self, options: &mut Options) -> Result<()> {
-        for (folder, place) in &mut options.include {
-            self.path(folder, place)?;
+        for (mut folder, place) in std::mem::take(&mut options.include) {
+            let name = folder.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+            // A dependency may list several folders.
+            let listed = name.filter(|name| name.starts_with("DEP_")).and_then(|name| self.machine.env(name));
+            let listed: Vec<PathBuf> = listed.iter().flat_map(std::env::split_paths).collect();
+            if listed.len() > 1 {
+                options.include.extend(listed.iter().map(|folder| (folder.display().to_string(), place.clone())));
+            } else {
+                self.path(&mut folder, &place)?;
+                options.include.push((folder, place));
+            }
+        }
+        for (_, inner) in options.conditional.iter_mut().filter(|(gate, _)| gate.is_open(self.machine)) {
+            self.options(inner)?;
+        }
+        Ok(())
+    }
+
+    fn configuration(&mut self, configuration: &mut Configuration) -> Result<()> {
+        for check in configuration.checks.iter_mut().filter(|check| check.gate.is_open(self.machine)) {
+            self.options(&mut check.options)?;
+            if let Subject::File { path, .. } = &mut check.subject {
+                self.path(path, &check.place)?;
+            }
+        }
+        for template in &mut configuration.templates {
+            if let Some(input) = &mut template.input {
+                self.path(input, &template.place)?;
+            }
         }
         Ok(())
     }

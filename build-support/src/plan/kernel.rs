@@ -85,7 +85,7 @@ fn require_assembly_targets(context: &Context, spec: &VariantSpec) -> Result<()>
 }
 
 fn is_untargeted_assembly(context: &Context, source: &SourceSpec) -> bool {
-    source.gate.target.is_none()
+    !source.gate.names_target()
         && SourceKind::of(&source.pattern, context.machine.platform()).is_ok_and(SourceKind::is_assembly)
 }
 

@@ -6,23 +6,29 @@ mod assembler;
 #[cfg(feature = "devices")]
 mod backends;
 mod bindings;
+mod checks;
+mod configure;
 mod context;
+mod dependents;
 mod detection;
 mod draft;
 mod features;
 mod files;
 mod flags;
 mod folders;
+pub(crate) mod from_cc;
 mod instructions;
 #[cfg(feature = "kernels")]
 mod kernel;
 mod library;
 mod link;
 mod lto;
+mod prebuilt;
 mod sdk;
 mod sources;
 mod toolchain;
 mod trials;
+mod yasm;
 
 use kernwright_probes::{Machine, Result};
 
@@ -39,12 +45,14 @@ impl Manifest {
     pub fn plan(&self, machine: &Machine) -> Result<Plan> {
         self.files.iter().for_each(|file| machine.watch(file));
         features::check(self, machine)?;
-        let manifest = &folders::locate(self, machine)?;
-        let mut draft = Draft::new("kernwright", &manifest.root, machine);
-        let std = manifest.std.is_on(machine);
+        let mut draft = Draft::new("kernwright", &self.root, machine);
+        let std = self.std.is_on(machine);
         draft.introduce(format!("target {}{}", machine.platform().triple, if std { "" } else { ", no_std" }));
-        let sdks = Sdks::find(manifest, machine, &mut draft)?;
-        let context = Context::new(manifest, machine, sdks);
+        let sdks = Sdks::find(self, machine, &mut draft)?;
+        let located = folders::locate(&configure::with_sdks(self, &sdks, machine)?, machine)?;
+        let early = Context::new(&located, machine, sdks);
+        let manifest = &configure::finish(&early, &mut draft)?;
+        let context = Context { manifest, ..early };
 
         let mut contents = Contents::new(manifest, machine.platform(), std);
         let mut units: Vec<Unit> = Vec::new();
@@ -59,6 +67,7 @@ impl Manifest {
             backends::finish_stage(&context, &mut draft)?;
         }
         contents.bindings = bindings::plan_all(&context, &mut draft, &units)?;
+        dependents::plan(&context, &mut draft)?;
         context.toolchain.warnings().into_iter().for_each(|warning| draft.warn(warning));
         link::plan(&context, &mut draft, units, contents)?;
         Ok(draft.finish(&manifest.folders, context.sdks))

@@ -75,11 +75,14 @@ impl Sdks {
     pub fn find(manifest: &Manifest, machine: &Machine, draft: &mut Draft) -> Result<Self> {
         let mut sdks = Self::default();
         for spec in &manifest.sdks {
-            let plan = match &spec.gate.feature {
-                _ if spec.gate.is_open(machine) => with_needs(spec.request.clone(), manifest, machine).plan(machine)?,
+            let mut gate = spec.gate.clone();
+            super::configure::settle_gate(&mut gate, &sdks, None)?;
+            let plan = match &gate.feature {
+                _ if gate.is_open(machine) => with_needs(spec.request.clone(), manifest, machine).plan(machine)?,
                 Some(feature) if !machine.has_feature(feature) => {
                     spec.request.skip(&format!("not searched for, since the feature `{feature}` is off"))
                 }
+                _ if gate.when.is_some() => spec.request.skip("not searched for, since its condition does not hold"),
                 _ => spec.request.skip("not searched for, since it is for another target"),
             };
             sdks.add(spec.request.name(), plan, draft);

@@ -7,7 +7,7 @@ use kernwright_probes::{Compiler, Family, Language, ObjectFormat, Result};
 
 use super::context::Context;
 use super::trials::{self, Trials};
-use super::{ambient, assembler, files, flags, lto, sources};
+use super::{ambient, assembler, files, flags, lto, prebuilt, sources, yasm};
 use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
 use crate::model::{Job, SourceKind};
@@ -83,6 +83,7 @@ pub(super) fn jobs(
         let mut tools: Vec<(SourceKind, Arc<Compiler>)> = Vec::new();
         for file in files {
             let kind = spec.place.locate(SourceKind::of(&file, context.machine.platform()))?;
+            let kind = assembler::chosen_kind(kind, spec, &options);
             let shared = match tools.iter().find(|(known, _)| *known == kind) {
                 Some((_, shared)) => Arc::clone(shared),
                 None => match tool(context, isa, kind, spec, &options, owner)? {
@@ -95,14 +96,21 @@ pub(super) fn jobs(
             };
             tools.push((kind, Arc::clone(&shared)));
             tools.dedup_by_key(|(kind, _)| *kind);
-            jobs.push(Job::new(file, kind, shared, &isa.name));
+            let mut job = Job::new(file, kind, shared, &isa.name);
+            job.needs.clone_from(&options.generated);
+            if kind == SourceKind::Object {
+                job.driver = prebuilt::driver(context.files.root);
+            } else if kind == SourceKind::Nasm && options.assembler == Some("yasm") {
+                job.driver = yasm::driver(context.files.root);
+            }
+            jobs.push(job);
         }
     }
     Ok(Attempt::Built(jobs))
 }
 
 fn refuse_instruction_flags(context: &Context, spec: &SourceSpec, options: &Options) -> Result<()> {
-    let mut given = options.flags.iter().chain(&options.msvc_flags);
+    let mut given = options.flags.iter().chain(&options.msvc_flags).chain(&options.optional_flags);
     let Some(flag) = given.find(|flag| flags::adds_instructions(flag, context.machine.platform())) else {
         return Ok(());
     };
@@ -124,7 +132,7 @@ pub(super) fn plain_tool(
 }
 
 /// The program for `kind`, with every flag but the files.
-fn tool(
+pub(super) fn tool(
     context: &Context,
     isa: &Isa,
     kind: SourceKind,
@@ -135,8 +143,12 @@ fn tool(
     if matches!(kind, SourceKind::Nasm | SourceKind::Masm) {
         return assembler::tool(context, kind, spec, options).map(Attempt::Built);
     }
+    if kind == SourceKind::Object {
+        return Ok(Attempt::Built(prebuilt::tool()));
+    }
     let language = if kind == SourceKind::Cxx { Language::Cxx } else { Language::C };
     let mut tool = base_compiler(context, language, owner)?;
+    let options = &with_optional_flags(context, &tool, language, options)?;
     if kind == SourceKind::Assembly && tool.family == Family::Msvc {
         let reason = "MSVC cannot assemble GNU assembly; set CC=clang-cl, or add a MASM source";
         return Ok(Attempt::Dropped(Lack::Compiler(reason.to_owned())));
@@ -167,7 +179,27 @@ fn tool(
     tool.args.extend(lto::for_own_flags(&tool, spec, options, owner)?);
     tool.args.extend(ambient_folders);
     context.sdks.settle_include_path(context, &mut tool)?;
+    if kind == SourceKind::Assembly && options.assembler == Some("gnu") {
+        tool.args.extend(flags::gnu_flag(&tool, "-xassembler-with-cpp"));
+    }
     Ok(Attempt::Built(tool))
+}
+
+/// `options`, with those of its optional flags that `compiler` takes among the plain ones.
+fn with_optional_flags(
+    context: &Context,
+    compiler: &Compiler,
+    language: Language,
+    options: &Options,
+) -> Result<Options> {
+    let mut options = options.clone();
+    for flag in std::mem::take(&mut options.optional_flags) {
+        if context.toolchain.trials.takes(context.machine, compiler, language, &flag)? {
+            options.msvc_flags.push(flag.clone());
+            options.flags.push(flag);
+        }
+    }
+    Ok(options)
 }
 
 /// The compiler as `cc` gives it, optimising, and for the target's base machine.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use kernwright_probes::{Compiler, Family, Language, Machine, ObjectFormat, Result, Trial};
+use kernwright_probes::{Compiler, Family, Language, Machine, ObjectFormat, Result, Sample, Trial};
 
 use super::toolchain::{Attempt, Lack};
 use super::{flags, instructions};
@@ -20,6 +20,7 @@ type RowQuestion = (String, Language, Vec<String>);
 #[derive(Default)]
 pub(super) struct Trials {
     rows: RefCell<Vec<(RowQuestion, RowFlags)>>,
+    optional: RefCell<Vec<(String, Language, bool)>>,
     stack: RefCell<Vec<(Language, Vec<String>)>>,
 }
 
@@ -37,6 +38,26 @@ impl Trials {
         let attempt = try_row(machine, isa, compiler, language)?;
         self.rows.borrow_mut().push((question, attempt.clone()));
         Ok(attempt)
+    }
+
+    /// Whether `compiler` takes `flag` without a word.
+    pub fn takes(&self, machine: &Machine, compiler: &Compiler, language: Language, flag: &str) -> Result<bool> {
+        if let Some((.., known)) = self.optional.borrow().iter().find(|it| it.0 == flag && it.1 == language) {
+            return Ok(*known);
+        }
+        let mut compiler = compiler.clone();
+        // Clang only warns of a flag that it does not know or use, and gcc of one for another language.
+        compiler.args.push(if compiler.is_like_msvc() { "-WX" } else { "-Werror" }.to_owned());
+        compiler.args.push(flag.to_owned());
+        // gcc takes any `-Wno-`, and complains of it only beside another warning.
+        if let Some(warning) = flag.strip_prefix("-Wno-").filter(|name| !name.starts_with("error")) {
+            compiler.args.insert(compiler.args.len() - 1, format!("-W{warning}"));
+        }
+        let sample = Sample { compiler: &compiler, extension: extension(language), source: NOT_EMPTY };
+        let ask = || Ok((sample.compile(machine)? == Trial::Accepted).to_string());
+        let is_taken = sample.remember(machine, "flag", &ask)? == "true";
+        self.optional.borrow_mut().push((flag.to_owned(), language, is_taken));
+        Ok(is_taken)
     }
 
     /// The flags of gcc and clang that keep a function within its stack, as far as `compiler` takes them.
@@ -94,7 +115,7 @@ fn try_row(machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language
         for name in &isa.macros {
             sample += &format!("#ifndef {name}\n#error \"{name} is not defined\"\n#endif\n");
         }
-        sample += isa.sample;
+        sample += &isa.sample;
         sample += &instructions::sample(machine.platform());
         for spelling in &isa.spellings {
             spellings.push(spelling.iter().filter_map(|flag| flags::gnu_flag(compiler, flag)).collect());

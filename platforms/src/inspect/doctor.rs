@@ -6,10 +6,13 @@ use kernwright_probes::Description;
 use serde_json::json;
 
 use super::stages::{Examination, STAGES, Status};
-use super::{Common, known_sdk, probe};
+use super::tools::{self, Finding};
+use super::{Common, Plan, known_sdk, probe};
 use crate::Table;
 use crate::console::print;
 use crate::progress::Activity;
+use crate::project::Package;
+use crate::toolchain::Toolchain;
 
 #[derive(clap::Args)]
 pub(crate) struct Doctor {
@@ -32,7 +35,55 @@ impl Doctor {
         print(if self.common.json { json_lines(&examinations) } else { report(&examinations) });
         let is_fault =
             |status: &Status| *status == Status::Failed || *status == Status::Absent && !self.sdks.is_empty();
-        Ok(!examinations.iter().flat_map(|examination| &examination.stages).any(is_fault))
+        let mut is_well = !examinations.iter().flat_map(|examination| &examination.stages).any(is_fault);
+        if self.sdks.is_empty() {
+            self.report_tools(&tools::examine(&machine)?);
+            is_well &= self.report_crate();
+        }
+        Ok(is_well)
+    }
+
+    fn report_tools(&self, findings: &[Finding]) {
+        if self.common.json {
+            for Finding { kind, name, problem } in findings {
+                print(format_args!("{}\n", json!({ *kind: name, "works": problem.is_none(), "problem": problem })));
+            }
+            return;
+        }
+        for (kind, title) in [("assembler", "assemblers"), ("isa", "instruction sets")] {
+            let (working, lacking): (Vec<&Finding>, Vec<&Finding>) =
+                findings.iter().filter(|finding| finding.kind == kind).partition(|finding| finding.problem.is_none());
+            let names: Vec<&str> = working.iter().map(|finding| finding.name.as_str()).collect();
+            print(format_args!(
+                "\n{title}\n  working: {}\n",
+                if names.is_empty() { "none".into() } else { names.join(", ") }
+            ));
+            for Finding { name, problem, .. } in lacking {
+                print(format_args!("  not {name}: {}\n", problem.as_ref().expect("it is lacking")));
+            }
+        }
+    }
+
+    /// Whether the crate in this folder, if it uses kernwright, can be planned.
+    fn report_crate(&self) -> bool {
+        let package = Toolchain::here().and_then(|toolchain| Package::here(&toolchain));
+        let Some(package) = package.ok().filter(Package::uses_kernwright) else { return true };
+        let planned = Plan::usual(&self.common).make(&package);
+        let notes: Vec<String> = match &planned {
+            Ok(planned) => {
+                let lines = planned.directives.iter().flat_map(|directive| directive.lines());
+                lines.filter_map(|line| Some(line.split_once(":warning=")?.1.to_owned())).collect()
+            }
+            Err(error) => format!("{error:#}").lines().map(str::to_owned).collect(),
+        };
+        if self.common.json {
+            print(format_args!("{}\n", json!({ "crate": package.name, "works": planned.is_ok(), "notes": notes })));
+        } else {
+            let verdict = if planned.is_ok() { "its build can be planned" } else { "its build would fail" };
+            print(format_args!("\ncrate {}: {verdict}\n", package.name));
+            notes.iter().for_each(|note| print(format_args!("  {note}\n")));
+        }
+        planned.is_ok()
     }
 }
 

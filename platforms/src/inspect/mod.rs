@@ -3,7 +3,9 @@
 mod doctor;
 mod plan;
 mod probe;
+mod script;
 mod stages;
+mod tools;
 
 use std::path::Path;
 
@@ -17,7 +19,7 @@ pub(crate) use probe::Probe;
 use crate::console::WrongCall;
 
 /// The options that the three commands share.
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 struct Common {
     /// The target triple [default: the one that Cargo would build for]
     #[arg(long, value_name = "TRIPLE")]

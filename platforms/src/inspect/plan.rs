@@ -7,12 +7,15 @@ use anyhow::{Context, Result, bail};
 use kernwright::Manifest;
 use serde_json::json;
 
+use super::script::{self, Planned};
 use super::{Common, refuse};
 use crate::console::{WrongCall, print};
 use crate::project::Package;
 use crate::toolchain::Toolchain;
 
-#[derive(clap::Args)]
+const NEEDS_CARGO: [&str; 2] = ["Cargo has not unpacked", "dependency with a `links` key"];
+
+#[derive(Default, clap::Args)]
 pub(crate) struct Plan {
     /// Turn these Cargo features on
     #[arg(long, short = 'F', value_name = "FEATURES")]
@@ -23,9 +26,9 @@ pub(crate) struct Plan {
     /// Leave the default features off
     #[arg(long)]
     no_default_features: bool,
-    /// The manifest, from the crate's folder
-    #[arg(long, value_name = "FILE", default_value = "kernels.toml")]
-    manifest: PathBuf,
+    /// The manifest, from the crate's folder [default: what the build script builds]
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
     /// Print a compile_commands.json, for editors
     #[arg(long, conflicts_with = "json")]
     compile_commands: bool,
@@ -34,39 +37,80 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// With the default features and the usual manifest.
+    pub(super) fn usual(common: &Common) -> Self {
+        Self { common: common.clone(), ..Self::default() }
+    }
+
     pub fn run(self) -> Result<bool> {
         let package = Package::here(&Toolchain::here()?)?;
+        let planned = match self.make(&package) {
+            Ok(planned) => planned,
+            Err(error) => return Ok(refuse(&error.downcast()?, self.common.json)),
+        };
+        if self.common.json {
+            let answer = json!({
+                "package": package.name,
+                "target": self.common.machine()?.platform().triple,
+                "sdks": planned.sdks,
+                "commands": planned.commands,
+                "directives": planned.directives,
+            });
+            print(format_args!("{answer}\n"));
+        } else if self.compile_commands {
+            let entries: Vec<String> = planned.commands.iter().map(|entry| format!("\n  {entry}")).collect();
+            print(format_args!("[{}\n]\n", entries.join(",")));
+        } else {
+            print(planned.report);
+        }
+        Ok(true)
+    }
+
+    /// Plans from the manifest, which is quick, unless only the build script can tell.
+    pub(super) fn make(&self, package: &Package) -> Result<Planned> {
+        let features = self.enabled(&package.features)?;
         let mut machine = self.common.machine()?;
+        let by_script = || script::plans(package, &Toolchain::here()?, &self.cargo_options());
+        if self.manifest.is_none() && script::is_needed(package) {
+            return by_script();
+        }
         for (name, value) in package.variables() {
             machine = machine.var(&name, value);
         }
-        for feature in self.enabled(&package.features)? {
+        for feature in features {
             machine = machine.feature(feature);
         }
         // A relative root in a variable is read from where the build script runs.
         let folder = package.folder();
         std::env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
-        let plan = match Manifest::read(&self.manifest).and_then(|manifest| manifest.plan(&machine)) {
-            Ok(plan) => plan,
-            Err(error) => return Ok(refuse(&error, self.common.json)),
+        let manifest = Manifest::read(self.manifest.as_deref().unwrap_or("kernels.toml".as_ref()))?;
+        let plan = match manifest.plan(&machine) {
+            // Cargo has yet to download a crate, or to run the script that sets a variable.
+            Err(error)
+                if self.manifest.is_none() && NEEDS_CARGO.iter().any(|words| error.to_string().contains(words)) =>
+            {
+                return by_script();
+            }
+            plan => plan?,
         };
-        if self.common.json {
-            let directives: Vec<String> = plan.directives().iter().map(|it| machine.mask(&it.to_string())).collect();
-            let commands: serde_json::Value = serde_json::from_str(&plan.compile_commands())?;
-            let answer = json!({
-                "package": package.name,
-                "target": machine.platform().triple,
-                "sdks": plan.sdks().into_iter().map(super::probe::describe).collect::<Vec<_>>(),
-                "commands": commands,
-                "directives": directives,
-            });
-            print(format_args!("{answer}\n"));
-        } else if self.compile_commands {
-            print(plan.compile_commands());
-        } else {
-            print(plan);
+        Ok(Planned {
+            report: plan.to_string(),
+            commands: serde_json::from_str(&plan.compile_commands())?,
+            directives: plan.directives().iter().map(|directive| machine.mask(&directive.to_string())).collect(),
+            sdks: plan.sdks().into_iter().map(super::probe::describe).collect(),
+        })
+    }
+
+    fn cargo_options(&self) -> Vec<String> {
+        let mut options: Vec<String> = self.features.iter().map(|list| format!("--features={list}")).collect();
+        options.extend(self.common.target.iter().map(|target| format!("--target={target}")));
+        if self.all_features {
+            options.push("--all-features".to_owned());
         }
-        Ok(true)
+        if self.no_default_features {
+            options.push("--no-default-features".to_owned());
+        }
+        options
     }
 
     /// The features that are asked for, and those that they turn on.

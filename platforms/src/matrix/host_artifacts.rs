@@ -30,7 +30,11 @@ pub(super) fn refresh(from: &Path, to: &Path) -> Result<()> {
     if last_compiled(from) <= last_compiled(to) {
         return Ok(());
     }
-    let (new, old) = (to.with_added_extension("new"), to.with_added_extension("old"));
+    let [new, old] = [".new", ".old"].map(|ending| {
+        let mut name = to.as_os_str().to_owned();
+        name.push(ending);
+        std::path::PathBuf::from(name)
+    });
     let _ = (fs::remove_dir_all(&new), fs::remove_dir_all(&old));
     if files::copy_tree(from, &new, &["incremental"], is_never_rewritten).is_ok() {
         let _ = fs::rename(to, &old);

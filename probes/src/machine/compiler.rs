@@ -130,7 +130,7 @@ impl Machine {
     }
 
     /// Watches the variables that a compiler reads by itself, and returns their values.
-    fn compiler_settings(&self, family: Family) -> String {
+    pub(super) fn compiler_settings(&self, family: Family) -> String {
         let mut names = Vec::new();
         if family != Family::Msvc {
             names.extend([

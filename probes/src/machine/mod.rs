@@ -7,6 +7,7 @@ mod files;
 #[cfg(feature = "sdks")]
 mod installs;
 mod process;
+mod remembered;
 mod settings;
 mod toolchain;
 mod trial;
@@ -22,6 +23,7 @@ pub use compiler::{Compiler, Family, Language};
 #[cfg(feature = "sdks")]
 pub(crate) use files::{read_bytes, resolved};
 pub use process::Answer;
+pub use remembered::Sample;
 #[cfg(feature = "sdks")]
 pub(crate) use toolchain::Toolchain;
 pub use trial::Trial;

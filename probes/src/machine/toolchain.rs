@@ -111,6 +111,22 @@ impl Machine {
         Ok(Compiler { wrapper, program, args, env, family, identity: String::new() })
     }
 
+    /// The compiler of a script's own `cc::Build`, with all of its flags. Its file is watched.
+    ///
+    /// # Errors
+    /// If there is no such program.
+    pub fn adopt(&self, tool: &cc::Tool) -> crate::Result<Compiler> {
+        let NamedTool { wrapper, program, args: leading } = named_by(tool);
+        let file = self.which_unwatched(&program.to_string_lossy());
+        let file =
+            file.ok_or_else(|| crate::Error::new(format!("the compiler `{}` was not found", program.display())))?;
+        self.watch(&file);
+        let (family, args) = (family_of(tool), [leading, words(tool.args().iter().map(|word| &**word))].concat());
+        let env = tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let identity = super::fingerprint(&[&self.identify(&file), &self.compiler_settings(family)]);
+        Ok(Compiler { wrapper, program, args, env, family, identity })
+    }
+
     /// The target's flags and then the user's.
     fn flags_from(&self, tool: &cc::Tool, language: Language) -> Vec<String> {
         let mut args = words(tool.args().iter().map(|argument| &**argument));

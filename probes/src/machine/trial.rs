@@ -161,7 +161,7 @@ impl Machine {
         }
     }
 
-    fn run_trial(
+    pub(super) fn run_trial(
         &self,
         compiler: &Compiler,
         flags: &[String],

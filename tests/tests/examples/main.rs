@@ -2,6 +2,8 @@
 
 mod bindings;
 mod folders;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod ports;
 mod projects;
 #[cfg(unix)]
 mod sccache;

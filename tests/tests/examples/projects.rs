@@ -41,7 +41,7 @@ fn opus_gives_the_same_packets_on_each_isa() {
 #[test]
 #[ignore = "needs libclang"]
 fn the_committed_bindings_are_current() {
-    for name in ["blake3", "opus"] {
+    for name in ["blake3", "opus", "zlib-ng", "zstd"] {
         run(in_example(name, cargo_kernwright()).args(["bindings", "--check"]))
             .succeeds()
             .says("bindings/ffi.rs: current");

@@ -12,6 +12,7 @@ use bindgen::{Builder, EnumVariation, Formatter, RustEdition, RustTarget};
 use kernwright_probes::{Compiler, Machine, Result};
 
 use super::Bindgen;
+use super::comments::Comments;
 use super::committed::{SETTINGS, input_line};
 use crate::manifest::Manifest;
 use crate::model::Job;
@@ -42,7 +43,19 @@ impl Bindgen {
         let root = &self.manifest.root;
         let (code, included) = self.run_bindgen(job, root, machine)?;
         let read: Vec<String> = included.iter().map(|path| from_root(path, root)).collect();
-        Ok((self.heading(&read, &self.manifest) + &code, read))
+        let inputs: Vec<String> = read.iter().filter_map(|path| self.origin(path, machine)).collect();
+        Ok((self.heading(&inputs, &self.manifest) + &code, read))
+    }
+
+    /// The file that a header comes from: itself, its template, or none if the build writes it from nothing.
+    fn origin(&self, path: &str, machine: &Machine) -> Option<String> {
+        let file = self.manifest.root.join(path);
+        for library in &self.manifest.libraries {
+            if let Some(position) = library.options.generated.iter().position(|header| *header == file) {
+                return library.configuration.templates[position].input.clone();
+            }
+        }
+        (!file.starts_with(machine.out_dir())).then(|| path.to_owned())
     }
 
     /// An SDK's and the system's headers are left out of the list: users have other copies of those.
@@ -125,11 +138,12 @@ impl Bindgen {
         let rust = RustTarget::stable(85, 0).map_err(|why| spec.place.error(why))?;
         let mut builder = Builder::default().rust_target(rust).rust_edition(RustEdition::Edition2024).use_core();
         builder = builder.formatter(Formatter::Prettyplease).disable_header_comment().merge_extern_blocks(true);
-        // An indented C comment would become a doctest.
-        builder = builder.generate_comments(false).wrap_unsafe_ops(true);
+        builder =
+            builder.generate_comments(spec.has_comments).parse_callbacks(Box::new(Comments)).wrap_unsafe_ops(true);
         builder = builder.default_enum_style(match spec.enums {
             "module" => EnumVariation::ModuleConsts,
             "newtype" => EnumVariation::NewType { is_bitfield: false, is_global: false },
+            "rust" => EnumVariation::Rust { non_exhaustive: false },
             _ => EnumVariation::Consts,
         });
         builder = allow.iter().fold(builder, Builder::allowlist_item);

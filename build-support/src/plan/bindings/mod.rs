@@ -2,9 +2,13 @@
 
 #[cfg(feature = "bindgen")]
 mod builtin_headers;
+#[cfg(feature = "bindgen")]
+mod comments;
 mod committed;
 #[cfg(feature = "bindgen")]
 mod generate;
+mod layouts;
+mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -42,8 +46,10 @@ pub(super) fn plan_all(context: &Context, draft: &mut Draft, units: &[Unit]) -> 
         };
         match committed {
             Some(path) => {
-                draft.write(&format!("bindings/{}.rs", spec.name), committed::read(context, spec, &path)?);
+                let rust = committed::read(context, spec, &path)?;
+                draft.write(&format!("bindings/{}.rs", spec.name), rust.as_str());
                 draft.note(format!("committed: {path}"));
+                plan_verifying(context, draft, spec, units, path, rust);
             }
             None => plan_generating(context, draft, spec, units)?,
         }
@@ -53,12 +59,9 @@ pub(super) fn plan_all(context: &Context, draft: &mut Draft, units: &[Unit]) -> 
 
 fn has_sdk_of(context: &Context, spec: &BindingsSpec) -> Result<bool> {
     let Some(name) = &spec.sdk else { return Ok(true) };
-    let cfg = format!("has_{}", name.to_lowercase());
-    if !context.sdks.directives.contains(&Directive::CheckCfg(format!("cfg({cfg})"))) {
-        let error = spec.place.error(format!("the manifest has no SDK `{name}`"));
-        return Err(error.help(format!("add `[sdk.{name}]`")));
-    }
-    Ok(context.sdks.directives.contains(&Directive::Cfg(cfg)))
+    context.sdks.was_found(name).ok_or_else(|| {
+        spec.place.error(format!("the manifest has no SDK `{name}`")).help(format!("add `[sdk.{name}]`"))
+    })
 }
 
 fn module(name: &str) -> String {
@@ -69,8 +72,8 @@ fn module(name: &str) -> String {
     )
 }
 
-fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, units: &[Unit]) -> Result<()> {
-    let machine = context.machine;
+/// An `#include` for each of the table's headers.
+fn includes(context: &Context, spec: &BindingsSpec) -> String {
     let mut includes = String::new();
     for header in &spec.headers {
         // Anything but a file is a name for the include path, as an SDK's headers are.
@@ -80,6 +83,38 @@ fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, un
         }
         let [open, close] = if name.contains('>') { ['"', '"'] } else { ['<', '>'] };
         includes += &format!("#include {open}{name}{close}\n");
+    }
+    includes
+}
+
+fn plan_verifying(
+    context: &Context,
+    draft: &mut Draft,
+    spec: &BindingsSpec,
+    units: &[Unit],
+    path: String,
+    rust: String,
+) {
+    if context.machine.is_docs_rs() {
+        return;
+    }
+    let mut anchored = spec.clone();
+    anchored.headers[0].options = context.files.anchored(&spec.headers[0].options);
+    match compiler(context, &anchored, units) {
+        Ok(mut compiler) => {
+            compiler.args.push("-w".to_owned());
+            let (place, includes, is_cxx) = (spec.place.clone(), includes(context, spec), spec.is_cxx());
+            let verification = verify::Verification { place, path, rust, includes, is_cxx, compiler };
+            draft.call(spec.headers[0].options.generated.clone(), Vec::new(), verification);
+        }
+        // A crate with no sources of its own needs no C compiler.
+        Err(error) => draft.note(format!("the layouts are not checked: {}", error.headline())),
+    }
+}
+
+fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, units: &[Unit]) -> Result<()> {
+    let (machine, includes) = (context.machine, includes(context, spec));
+    for header in &spec.headers {
         draft.note(format!("header: {}", header.pattern));
     }
     let source = draft.write(&format!("bindings/{}.{}", spec.name, if spec.is_cxx() { "hpp" } else { "h" }), includes);
@@ -90,11 +125,12 @@ fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, un
     for name in machine.target_spellings("BINDGEN_EXTRA_CLANG_ARGS").iter().chain(&["LIBCLANG_PATH".to_owned()]) {
         tool.identity += &format!("{}\n", machine.env(name).unwrap_or_default());
     }
-    tool.identity += &format!("{}{}", spec.any_target, spec.settings);
+    tool.identity += &format!("{}{}{}", spec.any_target, spec.has_comments, spec.settings);
     let mut job = Job::new(source.display().to_string(), SourceKind::C, Arc::new(tool), "bindgen, as for");
     job.driver =
         Driver::InProcess(Translator(Arc::new(Bindgen { spec: spec.clone(), manifest: context.manifest.clone() })));
     job.needs.push(source);
+    job.needs.extend_from_slice(&spec.headers[0].options.generated);
     draft.compile_to(job, draft.output(&format!("bindings/{}.rs", spec.name)));
     Ok(())
 }

@@ -1,4 +1,6 @@
-//! `init`: a first kernel for a crate that has none.
+//! `init`: a first kernel, or a library of existing sources, for a crate that has no manifest.
+
+mod library;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -11,18 +13,21 @@ use crate::process::answer;
 use crate::project::Package;
 use crate::toolchain::Toolchain;
 
-const MANIFEST: &str = include_str!("../template/kernels.toml");
+const MANIFEST: &str = include_str!("../../template/kernels.toml");
 const SOURCES: [(&str, &str); 4] = [
-    ("c/dot_i8.c", include_str!("../template/dot_i8.c")),
-    ("c/dot_i8_avx2.c", include_str!("../template/dot_i8_avx2.c")),
-    ("c/dot_i8_neon.c", include_str!("../template/dot_i8_neon.c")),
-    ("c/dot_i8_hvx.c", include_str!("../template/dot_i8_hvx.c")),
+    ("c/dot_i8.c", include_str!("../../template/dot_i8.c")),
+    ("c/dot_i8_avx2.c", include_str!("../../template/dot_i8_avx2.c")),
+    ("c/dot_i8_neon.c", include_str!("../../template/dot_i8_neon.c")),
+    ("c/dot_i8_hvx.c", include_str!("../../template/dot_i8_hvx.c")),
 ];
 const CALL: &str = "kernwright::build();";
 const INCLUDE: &str = r#"include!(concat!(env!("OUT_DIR"), "/kernels.rs"));"#;
 
 #[derive(clap::Args)]
 pub(crate) struct Init {
+    /// Start a library from the sources in this folder, in place of the example kernel
+    #[arg(long, value_name = "FOLDER")]
+    library: Option<PathBuf>,
     /// Depend on the `kernwright` package in this folder [default: the one that this program was built beside, if any]
     #[arg(long, value_name = "FOLDER", conflicts_with = "git")]
     path: Option<PathBuf>,
@@ -49,10 +54,21 @@ impl Init {
         let folder = package.folder();
         let root = package.root_source().context("the package has neither a library nor a program")?;
         let source = fs::read_to_string(root).with_context(|| format!("cannot read {}", root.display()))?;
-        let manifest = if package.may_be_no_std() { format!("std = false\n\n{MANIFEST}") } else { MANIFEST.to_owned() };
+        let mut manifest = match &self.library {
+            Some(sources) => {
+                let name = package.name.trim_end_matches("-sys").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+                library::manifest(&name, &folder, sources)?
+            }
+            None => MANIFEST.to_owned(),
+        };
+        if package.may_be_no_std() {
+            manifest.insert_str(0, "std = false\n\n");
+        }
         let script = format!("fn main() {{\n    {CALL}\n}}\n");
         let mut files = vec![("kernels.toml", manifest.as_str())];
-        files.extend(SOURCES);
+        if self.library.is_none() {
+            files.extend(SOURCES);
+        }
         if package.build_script().is_none() {
             files.push(("build.rs", script.as_str()));
         }
@@ -75,7 +91,7 @@ impl Init {
         }
         for (path, contents) in files {
             let write = || {
-                fs::create_dir_all(folder.join("c"))?;
+                fs::create_dir_all(folder.join(path).parent().expect("a file of the crate"))?;
                 File::create_new(folder.join(path))?.write_all(contents.as_bytes())
             };
             write().with_context(|| format!("cannot write {path}"))?;

@@ -1,0 +1,63 @@
+//! `kernwright::compile`, beside the `cc` call that it replaces.
+
+use std::fs;
+
+use kernwright_tests::{Downstream, run, write_script};
+
+use crate::answering;
+
+const SCRIPT: &str = r#"
+fn main() {
+    let mut build = kernwright::cc::Build::new();
+    build.include("c").define("TWO", "2").flag_if_supported("-fno-such").files(["c/a.c", "c/b.c"]).opt_level(1);
+    build.env("MARK", "set").link_lib_modifier("+whole-archive");
+    CALL(&build, "libfirst.a");
+    CALL(kernwright::cc::Build::new().cpp(true).file("c/c.c"), "second");
+    CALL(kernwright::cc::Build::new().asm_flag("-DTEN=10").file("c/d.S"), "third");
+}
+"#;
+
+/// Builds with `call`, and gives the compiler's command lines, without their files, and the link directives.
+fn build(user: &Downstream, call: &str, answer: &str) -> (Vec<String>, Vec<String>) {
+    let script = SCRIPT.replace("CALL", call);
+    if fs::read_to_string(user.root().join("build.rs")).unwrap() != script {
+        user.file("build.rs", script);
+    }
+    user.file("bin/log", "");
+    let outcome = run(user.command(&["run", "-vv"]).env("CC", user.root().join("bin/cc"))).succeeds().says(answer);
+    let is_flag = |word: &&str| *word == "set" || word.starts_with('-') && !word.starts_with("-M");
+    let flags = |line: &str| {
+        let mut flags: Vec<&str> = line.split(' ').filter(is_flag).collect();
+        flags.sort_unstable();
+        flags.join(" ")
+    };
+    let log = user.read("bin/log");
+    let commands = log.lines().filter(|line| line.contains(" c/") && line.contains(" -c")).map(flags).collect();
+    let directives = outcome.stdout.lines().filter(|line| line.contains("cargo:rustc-link"));
+    (commands, directives.map(str::to_owned).collect())
+}
+
+#[test]
+fn it_gives_the_flags_and_directives_of_cc_and_compiles_only_what_changed() {
+    let user = answering("one_line", "");
+    user.file(
+        "c/a.c",
+        "#include <h.h>\nint b(void), c(void); extern int d;\nint answer(void) { return H + b() + c() + d; }",
+    )
+    .file("c/h.h", "#define H 20")
+    .file("c/b.c", "int b(void) { return TWO; }")
+    .file("c/c.c", "extern \"C\" int c() { int *p = new int(10); return *p; }")
+    .file("c/d.S", ".data\n.globl d\nd: .long TEN\n");
+    write_script(&user.root().join("bin/cc"), "echo \"$MARK $*\" >> bin/log; exec cc \"$@\"");
+    let (mut theirs, their_directives) = build(&user, "kernwright::cc::Build::compile", "<42>");
+    let (mut ours, our_directives) = build(&user, "kernwright::compile", "<42>");
+    theirs.sort();
+    ours.sort();
+    assert_eq!((theirs.len(), their_directives.len()), (3, 7));
+    assert_eq!((ours, our_directives), (theirs, their_directives));
+
+    user.file("c/h.h", "#define H 21");
+    let (commands, _) = build(&user, "kernwright::compile", "<43>");
+    assert_eq!(commands.iter().filter(|line| line.contains("-DTWO")).count(), 1);
+    run(user.command(&["build", "-v"]).env("CC", user.root().join("bin/cc"))).succeeds().never_says("Running");
+}
