@@ -36,6 +36,20 @@ pub fn code_blocks(page: &str, languages: &[&str]) -> Vec<String> {
     fenced.filter(|(language, _)| languages.contains(language)).map(|(_, code)| code.to_owned()).collect()
 }
 
+/// The README's first example, which has five files, as the crate `name`.
+pub fn readme_example(name: &str) -> Downstream {
+    let user = Downstream::new(name);
+    std::fs::remove_file(user.root().join("src/lib.rs")).expect("the library's source");
+    for code in code_blocks("README.md", &["rust", "c", "toml"]).into_iter().take(5) {
+        // Each starts with a comment that names its file.
+        match code.split_whitespace().nth(1).expect("a file's name") {
+            "Cargo.toml" => user.cargo_toml(&code.replace("../kernwright", "$REPO")),
+            path => user.file(path, &code),
+        };
+    }
+    user
+}
+
 /// A command that runs `program` in a folder of `examples/`, with the target folder of the downstream crates.
 pub fn in_example(name: &str, program: impl AsRef<OsStr>) -> Command {
     let mut command = Downstream::outside_cargo(program);
@@ -44,17 +58,21 @@ pub fn in_example(name: &str, program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Cargo's options for a build for AArch64 Linux, with the std that `setup` fetched or built if the toolchain has none.
+/// Cargo's options for a build for AArch64 Linux.
 pub fn for_aarch64() -> Vec<String> {
-    const TARGET: &str = "aarch64-unknown-linux-gnu";
-    run(Downstream::outside_cargo(cargo_kernwright()).args(["setup", "aarch64"])).succeeds();
+    options_for("aarch64", "aarch64-unknown-linux-gnu", "aarch64-linux-gnu-gcc")
+}
+
+/// Cargo's options for a build for one of the built-in platforms, with the std that `setup` fetched or built if the toolchain has none.
+pub fn options_for(platform: &str, target: &str, linker: &str) -> Vec<String> {
+    run(Downstream::outside_cargo(cargo_kernwright()).args(["setup", platform])).succeeds();
     let version = run(Command::new("rustc").arg("--version")).succeeds().stdout;
-    let name = format!("-{}-{TARGET}", version.split(' ').nth(1).expect("a release number"));
+    let name = format!("-{}-{target}", version.split(' ').nth(1).expect("a release number"));
     let packages = cache().read_dir().expect("the cache").flatten().map(|entry| entry.path());
     let mut sysroots = packages.filter(|path| path.to_string_lossy().contains(&name) && path.join("lib").is_dir());
-    let flags = sysroots.next().map(|path| format!("--config=target.{TARGET}.rustflags=['--sysroot', {path:?}]"));
-    let linker = format!("--config=target.{TARGET}.linker='aarch64-linux-gnu-gcc'");
-    [format!("--target={TARGET}"), linker].into_iter().chain(flags).collect()
+    let flags = sysroots.next().map(|path| format!("--config=target.{target}.rustflags=['--sysroot', {path:?}]"));
+    let linker = format!("--config=target.{target}.linker='{linker}'");
+    [format!("--target={target}"), linker].into_iter().chain(flags).collect()
 }
 
 /// The examples of these pages are compiled and run as tests.

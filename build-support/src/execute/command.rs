@@ -76,6 +76,7 @@ pub(super) struct Ran {
 }
 
 pub(super) fn run(command: &mut Command) -> Result<Ran> {
+    kernwright_probes::Machine::log(command);
     let output = command.stdin(Stdio::null()).output();
     let output = output.map_err(|cause| Error::io("run", Path::new(command.get_program()), &cause))?;
     let mut printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

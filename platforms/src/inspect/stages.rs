@@ -216,6 +216,10 @@ impl Examination {
                     let missing = if driver.is_missing { ", which does not exist" } else { "" };
                     self.notes.push(format!("driver: {} names {}{missing}", driver.source, driver.library));
                 }
+                for driver in sdk.iter().flat_map(|sdk| opencl::unseen_drivers(machine, sdk)) {
+                    let (source, library) = (driver.source, driver.library);
+                    self.notes.push(format!("driver: {source} names {library}, which this loader does not see"));
+                }
             }
             ("cuda", Some(sdk)) => match cuda::Nvcc::find(machine, sdk) {
                 Ok(nvcc) => self.notes.push(format!("compiler: nvcc works with {}", nvcc.host_compiler.display())),

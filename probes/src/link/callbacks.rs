@@ -27,7 +27,7 @@ pub(super) fn settle(loader: &Loader, links: &mut [Link]) -> Vec<String> {
     for link in links.iter_mut().filter(|link| matches!(link.library.kind, LibraryKind::Shared | LibraryKind::Driver)) {
         let is_needed =
             remove_defined(&mut open, &link.library.path) | remove_defined(&mut doubtful, &link.library.path);
-        link.is_kept |= is_needed && link.library.kind == LibraryKind::Shared;
+        link.is_kept |= is_needed && link.can_be_kept();
     }
     // Every Rust program links these.
     for name in ["libm.so.6", "libc.so.6", "libgcc_s.so.1"] {

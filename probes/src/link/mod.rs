@@ -176,6 +176,11 @@ impl Sdk {
 }
 
 impl Link {
+    /// A driver is left to `--as-needed`, so that a program that never calls it starts without one.
+    fn can_be_kept(&self) -> bool {
+        self.library.kind == LibraryKind::Shared && self.offer != Offer::LeftToLinker
+    }
+
     /// What follows `-l`.
     fn linker_name(&self) -> &str {
         if self.offer == Offer::Private { &self.alias } else { &self.library.name }

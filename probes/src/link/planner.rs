@@ -22,9 +22,8 @@ pub(super) fn plan(machine: &Machine, sdk: &Sdk) -> Result<LinkPlan> {
     for linked in &sdk.linked {
         let mut link = planner.link(linked.library.clone(), planner.bind(&linked.library)?);
         link.offer = planner.offer(&link)?;
-        // A library may work through its constructors alone. A driver is left to `--as-needed`, so that a program that
-        // never calls it starts without one.
-        link.is_kept = linked.is_asked_for && link.library.kind == LibraryKind::Shared;
+        // A library may work through its constructors alone.
+        link.is_kept = linked.is_asked_for && link.can_be_kept();
         links.push(link);
     }
     let (mut callbacks, mut bundled, mut keeper) = (Vec::new(), Vec::new(), None);

@@ -110,6 +110,8 @@ impl Machine {
             ))
             .help("unset it, or have your build system supply the libraries"));
         }
+        // Setting it must rerun the script, or there is nothing to see.
+        self.env("CC_ENABLE_DEBUG_OUTPUT");
         let mut compiler = self.ask_cc(language).map_err(&missing)?;
         if self.is_fixture() {
             compiler.identity = fingerprint(&[&compiler.program.to_string_lossy()]);

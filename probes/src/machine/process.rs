@@ -92,9 +92,9 @@ impl Machine {
         thread.join().map_err(|_| "gave an answer that cannot be read".to_owned())
     }
 
-    /// Prints a command that is about to run, if `CC_ENABLE_DEBUG_OUTPUT` asks for that.
-    pub fn log(&self, command: &Command) {
-        if Self::is_on(self.env("CC_ENABLE_DEBUG_OUTPUT").as_deref()) {
+    /// Prints a command that is about to run, if the process's `CC_ENABLE_DEBUG_OUTPUT` asks for that.
+    pub fn log(command: &Command) {
+        if Self::is_on(std::env::var("CC_ENABLE_DEBUG_OUTPUT").ok().as_deref()) {
             println!("running: {:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
         }
     }
@@ -110,7 +110,7 @@ impl Machine {
             }
         }
         command.env("LC_ALL", "C").env("VSLANG", "1033");
-        self.log(command);
+        Self::log(command);
         spawn_and_wait(command, limit)
             .map_err(|cause| format!("{} {cause}", Path::new(command.get_program()).display()))
     }

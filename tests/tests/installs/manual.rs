@@ -5,21 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kernwright::{Machine, Manifest};
-use kernwright_tests::{Downstream, code_blocks, installed, path_with, repository, run};
-
-/// The README's first example, which has five files.
-fn readme_example() -> Downstream {
-    let user = Downstream::new("readme_example");
-    fs::remove_file(user.root().join("src/lib.rs")).unwrap();
-    for code in code_blocks("README.md", &["rust", "c", "toml"]).into_iter().take(5) {
-        // Each starts with a comment that names its file.
-        match code.split_whitespace().nth(1).unwrap() {
-            "Cargo.toml" => user.cargo_toml(&code.replace("../kernwright", "$REPO")),
-            path => user.file(path, &code),
-        };
-    }
-    user
-}
+use kernwright_tests::{Downstream, code_blocks, installed, path_with, readme_example, repository, run};
 
 /// Makes a Cargo command use the oldest Rust that the published crates support.
 fn oldest_cargo(folder: &Path, args: &[&str]) -> Command {
@@ -33,7 +19,7 @@ fn oldest_cargo(folder: &Path, args: &[&str]) -> Command {
 #[test]
 #[ignore = "needs Rust 1.85"]
 fn the_readme_example_works_with_the_oldest_rust() {
-    let user = readme_example();
+    let user = readme_example("readme_example");
     run(&mut oldest_cargo(user.root(), &["run"])).succeeds().never_says("warning").says("300, by ");
     run(&mut oldest_cargo(user.root(), &["test"])).succeeds().says("kernwright-check: count portable passed");
 }
@@ -49,7 +35,7 @@ fn every_published_crate_compiles_with_the_oldest_rust() {
 
 #[test]
 fn the_readme_example_builds_runs_and_tests() {
-    let user = readme_example();
+    let user = readme_example("readme_example");
     user.cargo(&["build"]).succeeds().never_says("warning");
     run(&mut Downstream::outside_cargo(user.binary())).succeeds().says("300, by ");
     user.cargo(&["test"]).succeeds().says("kernwright-check: count portable passed");
