@@ -5,8 +5,6 @@
 #[allow(dead_code)]
 #[path = "../../build-support/src/execute/depfile.rs"]
 mod depfile;
-#[path = "../../build-support/src/isolate/symbols/mod.rs"]
-mod symbols;
 #[allow(dead_code)]
 #[path = "../../build-support/src/manifest/syntax/mod.rs"]
 mod syntax;
@@ -17,6 +15,7 @@ mod tests;
 use std::sync::LazyLock;
 
 use kernwright::{Machine, Manifest};
+use kernwright_probes::object::{Binding, Depth, Edits, Object};
 use kernwright_probes::{Binary, ObjectFormat, Target, Version};
 use kernwright_runtime::{Program, Runner, Tensors};
 use syntax::expr::{Condition, Expr};
@@ -66,9 +65,15 @@ fn manifest(bytes: &[u8]) {
 
 fn object(bytes: &[u8]) {
     for format in [ObjectFormat::Elf, ObjectFormat::MachO, ObjectFormat::Coff, ObjectFormat::Wasm] {
-        let Some(listed) = symbols::list(format, bytes) else { continue };
-        let renames = listed.iter().map(|symbol| (symbol.name.clone(), format!("new_{}", symbol.name))).collect();
-        drop(symbols::rename(format, bytes, &renames));
+        let Some(object) = Object::read(format, bytes, Depth::Whole) else { continue };
+        let names = |object: &Object| -> Vec<String> {
+            let seen = object.symbols.iter().filter(|symbol| symbol.binding != Binding::Local);
+            seen.map(|symbol| symbol.name.clone()).collect()
+        };
+        let renames = names(&object).into_iter().map(|name| (name.clone(), format!("{name}.new"))).collect();
+        let Some(edited) = (Edits { renames, ..Edits::default() }).apply(format, bytes) else { continue };
+        // Tables that overlap in a malformed file may spoil each other, but nothing may panic.
+        drop(Object::read(format, &edited, Depth::Whole));
     }
 }
 

@@ -27,7 +27,7 @@ mod error;
 mod machine;
 mod target;
 
-pub use binary::{Binary, BinaryKind};
+pub use binary::{Binary, BinaryKind, object};
 pub use directive::{Directive, emit};
 pub use error::{Error, Result};
 pub use machine::{Answer, Compiler, Family, Language, Machine, Sample, Trial, fingerprint};

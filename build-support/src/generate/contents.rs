@@ -5,6 +5,7 @@ use kernwright_probes::Target;
 use super::Detection;
 #[cfg(feature = "kernels")]
 use super::Devices;
+use super::{LibraryPlan, Linked};
 use crate::manifest::Manifest;
 use crate::manifest::isa::Isa;
 #[cfg(feature = "kernels")]
@@ -23,7 +24,14 @@ pub(crate) struct Contents {
     pub devices: Devices,
     /// The modules that hold bindings, as Rust.
     pub bindings: Vec<String>,
+    pub libraries: Vec<LibraryPlan>,
+    pub linked: Linked,
     pub dropped: Vec<Dropped>,
+}
+
+pub(crate) struct Detected<'a> {
+    pub isa: &'a Isa,
+    pub detection: &'a Detection,
 }
 
 impl Contents {
@@ -38,8 +46,26 @@ impl Contents {
             #[cfg(feature = "kernels")]
             devices: Devices::default(),
             bindings: Vec::new(),
+            libraries: Vec::new(),
+            linked: Linked::default(),
             dropped: Vec::new(),
         }
+    }
+
+    /// Each ISA that the generated code asks the CPU about, once.
+    pub fn detected(&self) -> Vec<Detected<'_>> {
+        let mut all: Vec<Detected> = Vec::new();
+        #[cfg(feature = "kernels")]
+        for variant in self.kernels.iter().flat_map(|kernel| &kernel.variants) {
+            all.push(Detected { isa: &variant.isa, detection: &variant.detection });
+        }
+        for variant in self.libraries.iter().flat_map(|library| &library.variants) {
+            all.push(Detected { isa: &variant.isa, detection: &variant.detection });
+        }
+        all.extend(self.linked.rows.iter().map(|row| Detected { isa: &row.isa, detection: &row.detection }));
+        let mut names = std::collections::HashSet::new();
+        all.retain(|detected| names.insert(&detected.isa.name));
+        all
     }
 }
 
@@ -59,9 +85,4 @@ pub(crate) struct VariantPlan {
     pub detection: Detection,
     /// The calling convention, where it is not the system's own.
     pub foreign_abi: Option<&'static str>,
-}
-
-/// The symbol that generated code calls.
-pub(crate) fn entry_symbol(prefix: &str, kernel: &str, isa: &str) -> String {
-    format!("{prefix}_{kernel}__{isa}")
 }

@@ -1,23 +1,18 @@
 //! The private module that all of a crate's kernels share: checked arithmetic and CPU detection.
 
 use super::Contents;
-use super::VariantPlan;
 use super::{ALLOW_IN_MODULES, indent};
 use crate::manifest::isa;
 
-#[cfg(feature = "kernels")]
 pub(super) fn module(plan: &Contents) -> String {
     let mut parts: Vec<String> = vec![include_str!("../../templates/support.rs").to_owned()];
-    let mut used: Vec<&VariantPlan> = Vec::new();
-    for variant in plan.kernels.iter().flat_map(|kernel| &kernel.variants) {
-        if !used.iter().any(|seen| seen.isa.name == variant.isa.name) {
-            used.push(variant);
-            let (name, rank, tests) = (&variant.isa.name, variant.isa.rank, variant.detection.expression());
-            parts.push(format!(
-                "pub static ISA_{}: Isa = Isa::new({name:?}, {rank}, || {{\n    {tests}\n}});\n",
-                name.to_uppercase()
-            ));
-        }
+    let used = plan.detected();
+    for variant in &used {
+        let (name, rank, tests) = (&variant.isa.name, variant.isa.rank, variant.detection.expression());
+        parts.push(format!(
+            "pub static ISA_{}: Isa = Isa::new({name:?}, {rank}, || {{\n    {tests}\n}});\n",
+            name.to_uppercase()
+        ));
     }
     for helper in used.iter().flat_map(|variant| variant.detection.helpers()) {
         if !parts.iter().any(|part| part == helper) {
@@ -25,6 +20,7 @@ pub(super) fn module(plan: &Contents) -> String {
         }
     }
     let mut add_if = |is_needed: bool, template: &str| parts.extend(is_needed.then(|| template.to_owned()));
+    #[cfg(feature = "kernels")]
     add_if(
         plan.kernels.iter().any(|kernel| kernel.kernel.signature.made().is_some()),
         include_str!("../../templates/packed.rs"),

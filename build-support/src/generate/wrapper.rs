@@ -1,6 +1,6 @@
 //! A kernel's safe function, and the module that holds its variants and dispatch.
 
-use super::entry_symbol;
+use super::Linked;
 use super::{ALLOW_IN_MODULES, checks, doc_comment, element_path, indent};
 use super::{KernelPlan, VariantPlan};
 use crate::manifest::Manifest;
@@ -21,7 +21,7 @@ struct Writer<'a> {
 }
 
 /// `more` is added to the kernel's module.
-pub(super) fn kernel(plan: &KernelPlan, manifest: &Manifest, prefix: &str, more: &str) -> String {
+pub(super) fn kernel(plan: &KernelPlan, manifest: &Manifest, linked: &Linked, more: &str) -> String {
     let signature = &plan.kernel.signature;
     let packed_element =
         |layout: &str| element_path(manifest.layout(layout).map_or("", |layout| &layout.element), manifest);
@@ -42,7 +42,7 @@ pub(super) fn kernel(plan: &KernelPlan, manifest: &Manifest, prefix: &str, more:
         Writer { plan, name: &plan.kernel.name, signature, manifest, qualifier, passed: passed.join(", "), raw };
 
     let body =
-        [writer.variant_type(), writer.table(prefix), writer.dispatch(), writer.checked_call()].join("\n") + more;
+        [writer.variant_type(), writer.table(linked), writer.dispatch(), writer.checked_call()].join("\n") + more;
     let name = writer.name;
     format!(
         "\n{}\n/// The variants of `{name}()`.\n{ALLOW_IN_MODULES}\npub mod {name} {{\n{}}}\n",
@@ -175,10 +175,10 @@ pub fn selected() -> Variant {{
         !self.signature.packed_uses().is_empty()
     }
 
-    fn table(&self, prefix: &str) -> String {
+    fn table(&self, linked: &Linked) -> String {
         let types: Vec<&str> = self.raw.iter().map(|(_, kind)| kind.as_str()).collect();
         let mut code = format!("type Entry = unsafe extern \"C\" fn({}){};\n\n", types.join(", "), self.raw_returns());
-        code.extend(self.plan.variants.iter().map(|variant| self.declaration(variant, prefix)));
+        code.extend(self.plan.variants.iter().map(|variant| self.declaration(variant, linked)));
         code += &format!("\nstatic KW_ALL: [Variant; {}] = [\n", self.plan.variants.len());
         for (index, isa) in self.plan.variants.iter().map(|variant| &variant.isa.name).enumerate() {
             code += &format!(
@@ -195,17 +195,20 @@ pub(super) fn kw_variant(index: usize) -> (&'static str, bool, Entry) {
 "
     }
 
-    fn declaration(&self, variant: &VariantPlan, prefix: &str) -> String {
+    fn declaration(&self, variant: &VariantPlan, linked: &Linked) -> String {
         let (isa, header) = (&variant.isa.name, self.raw_header());
-        let symbol = entry_symbol(prefix, self.name, isa);
+        let super::LinkedEntry { symbol, startup } = linked.entry(self.name, isa);
         let declare = |abi: &str, name: &str| {
             format!("unsafe extern {abi:?} {{\n    #[link_name = {symbol:?}]\n    fn {name}{header};\n}}\n")
         };
-        let Some(abi) = variant.foreign_abi else { return declare("C", &format!("kw_isa_{isa}")) };
+        if variant.foreign_abi.is_none() && startup.is_none() {
+            return declare("C", &format!("kw_isa_{isa}"));
+        }
+        let start = startup.map_or(String::new(), |startup| format!("super::kernwright_startup::start_{startup}(); "));
         format!(
-            "unsafe extern \"C\" fn kw_isa_{isa}{header} {{\n{}    // SAFETY: only the calling convention changes.\n    \
-             unsafe {{ kw_foreign({}) }}\n}}\n",
-            indent(&declare(abi, "kw_foreign")),
+            "unsafe extern \"C\" fn kw_isa_{isa}{header} {{\n{}    // SAFETY: the CPU can run the variant, which gets the same arguments.\n    \
+             unsafe {{ {start}kw_foreign({}) }}\n}}\n",
+            indent(&declare(variant.foreign_abi.unwrap_or("C"), "kw_foreign")),
             self.raw_names()
         )
     }

@@ -1,24 +1,33 @@
-//! Looks into the compiled objects, so that no ISA's code can stand in for another's, and generates the Rust that calls
-//! them. Symbols are renamed after the compile, since macros cannot reach mangled, weak or assembly symbols.
+//! Looks into the compiled objects, so that no ISA's code can run on a CPU that lacks it, and generates the Rust that
+//! calls them. This follows the compile, since no macro can reach mangled, weak or assembly symbols.
 
-mod privacy;
-pub(crate) mod symbols;
+#[cfg(feature = "kernels")]
+mod groups;
+#[cfg(feature = "kernels")]
+mod kernels;
+mod listed;
+mod rows;
+mod startup;
+mod tables;
+mod variants;
 
 use std::path::{Path, PathBuf};
 
-use kernwright_probes::{Binary, Error, Machine, Result, Target, fingerprint};
+use kernwright_probes::{Machine, Result};
 
-use crate::generate::{self, Contents};
+use crate::generate::{self, Contents, Detection};
 use crate::manifest::isa::Isa;
+use crate::manifest::node::Place;
 use crate::model::{Job, Made, Routine};
-use privacy::Listed;
-use symbols::{Renames, Symbol};
+use listed::Listed;
 
 /// Objects that are built for one ISA and may refer to each other's symbols.
 #[derive(Clone, Debug)]
 pub(crate) struct Unit {
     pub role: Role,
     pub isa: Isa,
+    /// `None` where a program cannot tell whether its CPU has the ISA.
+    pub detection: Option<Detection>,
     /// Whether the program keeps those that nothing refers to.
     pub is_whole: bool,
     pub objects: Vec<Object>,
@@ -26,10 +35,26 @@ pub(crate) struct Unit {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Role {
-    /// One variant of each of these kernels.
-    Kernels(Vec<String>),
-    /// A row of a library, which keeps its own symbols.
+    /// One variant of each of these kernels. All of its symbols are its own.
+    Kernels(Vec<Entry>),
+    /// A row of a library, which keeps its symbols and is called by the library's own dispatch.
     Row { library: String },
+    /// One variant of a whole library. All of its symbols are its own, and generated code stands for its exports.
+    Variant { library: String },
+}
+
+/// A kernel's function in a unit.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub kernel: String,
+    /// The kernel's table, which the members of a family share.
+    pub place: Place,
+    /// The function's name in the source.
+    pub symbol: String,
+    /// Whether dropping this variant is an error.
+    pub is_required: bool,
+    /// Whether some calls go to the next variant.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +66,14 @@ pub(crate) struct Object {
 impl Unit {
     fn is_rewritten(&self) -> bool {
         !matches!(self.role, Role::Row { .. }) || !self.isa.is_portable()
+    }
+
+    /// The library that it is part of, if it is no kernel's.
+    pub fn library(&self) -> Option<&str> {
+        match &self.role {
+            Role::Kernels(_) => None,
+            Role::Row { library } | Role::Variant { library } => Some(library),
+        }
     }
 
     /// The files that stand for its objects in an archive.
@@ -57,7 +90,16 @@ pub(crate) struct Isolation {
     pub contents: Contents,
     /// The crate's name and version, as part of a symbol.
     pub prefix: String,
-    pub is_strict: bool,
+    /// Whether the crate is known to include the generated Rust.
+    pub includes_generated: bool,
+}
+
+/// What the parts of the step fill in.
+struct Outcome {
+    contents: Contents,
+    /// For each unit, its rewritten objects.
+    objects: Vec<Vec<Vec<u8>>>,
+    warnings: Vec<String>,
 }
 
 impl Isolation {
@@ -68,8 +110,13 @@ impl Isolation {
     pub fn outputs(&self, out_dir: &Path) -> Vec<PathBuf> {
         let rewritten = self.units.iter().filter(|unit| unit.is_rewritten());
         let mut outputs: Vec<PathBuf> = rewritten.flat_map(Unit::members).collect();
-        outputs.extend(generate::files(&self.contents, &self.prefix).iter().map(|(name, _)| out_dir.join(name)));
+        outputs.extend(generate::files(&self.contents).iter().map(|(name, _)| out_dir.join(name)));
         outputs
+    }
+
+    /// What a variant's symbols end with. Debuggers and profilers demangle a name with such parts, if in lower case.
+    fn suffix(&self, isa: &Isa, owner: &str) -> String {
+        format!(".{}.{}_{owner}", isa.name, self.prefix).to_lowercase()
     }
 }
 
@@ -79,57 +126,16 @@ impl Routine for Isolation {
     }
 
     fn run(&self, inputs: Vec<Vec<u8>>, machine: &Machine) -> Result<Made> {
-        let target = machine.platform();
-        let mut rest = inputs.iter();
-        let mut listed: Vec<(Listed, Vec<&Vec<u8>>)> = Vec::new();
-        let mut hashes = String::new();
-        for unit in &self.units {
-            let files: Vec<&Vec<u8>> = rest.by_ref().take(unit.objects.len()).collect();
-            let mut symbols: Vec<Vec<Symbol>> = Vec::new();
-            for (object, bytes) in unit.objects.iter().zip(&files) {
-                symbols.push(inspect(&object.job, bytes, unit, target)?);
-                if matches!(unit.role, Role::Kernels(_)) {
-                    hashes += &fingerprint(&[&String::from_utf8_lossy(bytes)]);
-                }
-            }
-            listed.push((Listed { unit, symbols }, files));
-        }
-        let prefix = format!("{}_{}", self.prefix, &fingerprint(&[&hashes])[..8]);
-        let rows: Vec<&Listed> =
-            listed.iter().map(|(it, _)| it).filter(|it| matches!(it.unit.role, Role::Row { .. })).collect();
-        let mut of_rows = privacy::for_library(&rows, &self.prefix)?.into_iter();
-        let mut made = Made::default();
-        for (listed, files) in &listed {
-            let renames: Renames = match &listed.unit.role {
-                Role::Kernels(entries) => privacy::for_kernel(listed, entries, &prefix, target)?,
-                Role::Row { .. } => of_rows.next().expect("each row has its renames"),
-            };
-            for bytes in files.iter().filter(|_| listed.unit.is_rewritten()) {
-                let renamed = symbols::rename(target.format(), bytes, &renames);
-                made.outputs.push(renamed.ok_or_else(|| Error::new("cannot rename the symbols of an object"))?);
-            }
-        }
-        let _ = self.is_strict;
-        made.outputs.extend(generate::files(&self.contents, &prefix).into_iter().map(|(_, text)| text.into_bytes()));
-        Ok(made)
-    }
-}
+        let listed: Vec<Listed> = listed::all(&self.units, &inputs, machine.platform())?;
+        let objects = vec![Vec::new(); listed.len()];
+        let mut outcome = Outcome { contents: self.contents.clone(), objects, warnings: Vec::new() };
+        rows::isolate(self, &listed, &mut outcome)?;
+        variants::isolate(self, &listed, &mut outcome)?;
+        #[cfg(feature = "kernels")]
+        kernels::isolate(self, &listed, &mut outcome)?;
 
-/// The symbols of an object, once it is known to be for the target.
-fn inspect(job: &Job, bytes: &[u8], unit: &Unit, target: &Target) -> Result<Vec<Symbol>> {
-    // With `-flto` a plain library may be bitcode, bare or in Apple's wrapper, or cl's own form. Its symbols need no change.
-    if !unit.is_rewritten()
-        && [&b"BC\xc0\xde"[..], b"\xde\xc0\x17\x0b", b"\0\0\xff\xff\x01"].iter().any(|magic| bytes.starts_with(magic))
-    {
-        return Ok(Vec::new());
+        let mut outputs: Vec<Vec<u8>> = outcome.objects.into_iter().flatten().collect();
+        outputs.extend(generate::files(&outcome.contents).into_iter().map(|(_, text)| text.into_bytes()));
+        Ok(Made { outputs, warnings: outcome.warnings })
     }
-    let listed = Binary::parse(bytes)
-        .and_then(|binary| binary.check(target))
-        .and_then(|()| symbols::list(target.format(), bytes).ok_or_else(|| "its symbols cannot be read".to_owned()));
-    listed.map_err(|problem| {
-        Error::new(format!("the object made from `{}` is not for {}", job.source, target.triple))
-            .detail(problem)
-            .detail(format!("compiled by: {} {}", job.tool.program.display(), job.tool.args.join(" ")))
-            .help("check CC and CFLAGS; set their per-target forms when you build for several targets")
-    })
 }

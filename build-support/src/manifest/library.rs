@@ -6,6 +6,7 @@ use super::checks::{self, Configuration};
 use super::node::Node;
 use super::offload::{LIBRARY_KEYS, LIST_KEYS, OffloadSpec};
 use super::source::{Gate, OPTION_KEYS, Options, SourceSpec, VariantSpec};
+use super::variants::{self, Export};
 use crate::manifest::isa::{self, Isa};
 
 pub(super) const KEYS: &[&str] = &["when", "feature", "target", "whole_archive", "public_headers"];
@@ -16,6 +17,7 @@ pub(crate) struct LibrarySpec {
     pub gate: Gate,
     pub options: Options,
     pub variants: Vec<VariantSpec>,
+    pub exports: Vec<Export>,
     pub offload: OffloadSpec,
     /// Keep objects that nothing refers to, such as those with only a constructor.
     pub whole_archive: bool,
@@ -28,12 +30,13 @@ pub(crate) struct LibrarySpec {
 
 impl LibrarySpec {
     pub fn read(name: &str, table: &Node, isas: &[Isa]) -> Result<Self> {
-        table.only(&[KEYS, checks::KEYS, OPTION_KEYS, LIBRARY_KEYS, LIST_KEYS, &isa::names(isas)])?;
+        table.only(&[KEYS, checks::KEYS, OPTION_KEYS, LIBRARY_KEYS, LIST_KEYS, variants::KEYS, &isa::names(isas)])?;
         Ok(Self {
             name: name.to_owned(),
             gate: Gate::read(table)?,
             options: Options::read(table)?,
-            variants: VariantSpec::read_all(table, isas)?,
+            variants: [VariantSpec::read_all(table, isas)?, variants::read(table, isas)?].concat(),
+            exports: variants::read_exports(table)?,
             offload: OffloadSpec::read(table)?,
             whole_archive: table.bool_of("whole_archive")?.unwrap_or(false),
             configuration: Configuration::read(table, isas)?,

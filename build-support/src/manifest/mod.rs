@@ -19,6 +19,7 @@ pub(crate) mod source;
 pub(crate) mod syntax;
 #[cfg(feature = "kernels")]
 pub(crate) mod types;
+pub(crate) mod variants;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -186,10 +187,14 @@ impl Manifest {
             isa::custom::name_sums_in_file(file, &mut self.isas)?;
         }
         // These share Rust's namespace of types and modules.
-        tables(files, &["type", "packed", "kernel", "bindings"])?;
+        let modules = tables(files, &["type", "packed", "kernel", "bindings"])?;
         #[cfg(feature = "kernels")]
         self.add_kernels(files)?;
         for (name, table) in tables(files, &["library"])? {
+            if table.get("variants").is_some() && modules.iter().any(|(other, _)| *other == name) {
+                let problem = "a library with `variants` has a module of its name, as a kernel or `[bindings.*]` does";
+                return Err(table.error(problem).help("rename one of them"));
+            }
             self.add_library(name, table)?;
         }
         #[cfg(feature = "sdks")]

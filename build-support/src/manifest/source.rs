@@ -60,6 +60,8 @@ pub(crate) struct VariantSpec {
     pub isa: String,
     pub place: Place,
     pub sources: Vec<SourceSpec>,
+    /// Whether it comes from a library's `variants`, and not from a key of its own.
+    pub is_whole_library: bool,
 }
 
 impl Options {
@@ -214,7 +216,12 @@ impl VariantSpec {
         for name in isa::names(isas) {
             if let Some(node) = table.get(name) {
                 let sources = SourceSpec::read_all(table, name)?;
-                variants.push(Self { isa: name.to_owned(), place: node.place.clone(), sources });
+                variants.push(Self {
+                    isa: name.to_owned(),
+                    place: node.place.clone(),
+                    sources,
+                    is_whole_library: false,
+                });
             }
         }
         Ok(variants)

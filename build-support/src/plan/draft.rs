@@ -166,6 +166,6 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(super) fn is_strict(machine: &Machine) -> bool {
+fn is_strict(machine: &Machine) -> bool {
     machine.env(STRICT).is_some_and(|value| value != "0")
 }

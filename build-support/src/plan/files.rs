@@ -75,6 +75,16 @@ impl Files<'_> {
         options
     }
 
+    /// Whether one of the crate's Rust sources names the generated file. Only rustc knows for sure, and only later.
+    pub fn includes_generated(&self) -> bool {
+        let mut patterns = ["src/**/*.rs", "*.rs"].into_iter();
+        let root = glob::Pattern::escape(&self.root.to_string_lossy());
+        let names_it = |file: PathBuf| {
+            !file.ends_with("build.rs") && fs::read_to_string(file).is_ok_and(|text| text.contains("kernels.rs"))
+        };
+        patterns.any(|pattern| glob::glob(&format!("{root}/{pattern}")).into_iter().flatten().flatten().any(names_it))
+    }
+
     pub fn require_folders(&self, options: &Options) -> Result<()> {
         let is_planned = |folder: &str| options.generated.iter().any(|header| header.starts_with(folder));
         match options.include.iter().find(|(folder, _)| !self.is_folder(folder) && !is_planned(folder)) {

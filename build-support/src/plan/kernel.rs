@@ -9,7 +9,7 @@ use super::sources::{self, Applicable};
 use super::toolchain::{self, Attempt, Lack, Owner};
 use crate::abi;
 use crate::generate::{Contents, KernelPlan, VariantPlan};
-use crate::isolate::{Role, Unit};
+use crate::isolate::{Entry, Role, Unit};
 use crate::manifest::isa::{Isa, PORTABLE};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::{SourceSpec, VariantSpec};
@@ -202,6 +202,13 @@ fn compile_unit(context: &Context, draft: &mut Draft, variant: &Variant, defined
     for job in jobs.iter_mut().filter(|job| !job.kind.is_assembly()) {
         job.trailer = Some(abi::c::prototypes(defined, context.manifest));
     }
-    let role = Role::Kernels(defined.iter().map(|kernel| kernel.name.clone()).collect());
-    Unit { role, isa: variant.plan.isa.clone(), is_whole: false, objects: draft.compile(jobs) }
+    let VariantPlan { isa, detection, .. } = variant.plan.clone();
+    let role = Role::Kernels(defined.iter().map(|kernel| entry(context, kernel, &isa)).collect());
+    Unit { role, isa, detection: Some(detection), is_whole: false, objects: draft.compile(jobs) }
+}
+
+fn entry(context: &Context, kernel: &Kernel, isa: &Isa) -> Entry {
+    let is_required = kernel.variants.iter().any(|spec| spec.isa == isa.name && spec.is_required(context.machine));
+    let (kernel, place) = (kernel.name.clone(), kernel.place.clone());
+    Entry { symbol: kernel.clone(), kernel, place, is_required, is_partial: false }
 }

@@ -6,6 +6,8 @@ use super::context::Context;
 use super::draft::Draft;
 use super::sources::{self, Applicable};
 use super::toolchain::{self, Attempt, Owner};
+use super::{detection, variants};
+use crate::generate::Contents;
 use crate::isolate::{Role, Unit};
 use crate::manifest::isa::{Isa, PORTABLE};
 use crate::manifest::library::LibrarySpec;
@@ -17,8 +19,14 @@ struct Row<'a> {
     jobs: Vec<Job>,
 }
 
-pub(super) fn plan(context: &Context, draft: &mut Draft, library: &LibrarySpec) -> Result<Vec<Unit>> {
+pub(super) fn plan(
+    context: &Context,
+    draft: &mut Draft,
+    contents: &mut Contents,
+    library: &LibrarySpec,
+) -> Result<Vec<Unit>> {
     let mut rows = rows(context, draft, library)?;
+    let mut variants = variants::build(context, draft, contents, library)?;
     #[cfg(feature = "devices")]
     let devices = super::backends::library_parts(context, draft, library)?;
 
@@ -28,24 +36,43 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, library: &LibrarySpec) 
     for part in &devices {
         built.push(part.backend);
         rows.iter_mut().for_each(|row| part.offer_headers(&mut row.jobs));
+        variants.iter_mut().for_each(|variant| part.offer_headers(&mut variant.jobs));
     }
     let macros: Vec<String> = built.iter().map(|name| format!("-DKERNWRIGHT_HAS_{}", name.to_uppercase())).collect();
 
     let mut units: Vec<Unit> = Vec::new();
     let role = Role::Row { library: library.name.clone() };
-    if !built.is_empty() || !rows.is_empty() {
+    if !built.is_empty() || !rows.is_empty() || !variants.is_empty() {
         draft.section(format!("library {}", library.name));
     }
     for Row { isa, mut jobs } in rows {
         add_arguments(&mut jobs, &macros);
         let objects = draft.compile(jobs);
-        units.push(Unit { role: role.clone(), isa: isa.clone(), is_whole: library.whole_archive, objects });
+        let detection = detection::choose(isa, context.machine, contents.std).ok();
+        units.push(Unit { role: role.clone(), isa: isa.clone(), detection, is_whole: library.whole_archive, objects });
+    }
+    for variants::Variant { isa, detection, mut jobs } in variants {
+        add_arguments(&mut jobs, &macros);
+        let (role, objects) = (Role::Variant { library: library.name.clone() }, draft.compile(jobs));
+        units.push(Unit {
+            role,
+            isa: isa.clone(),
+            detection: Some(detection),
+            is_whole: library.whole_archive,
+            objects,
+        });
     }
     #[cfg(feature = "devices")]
     for part in devices {
         let is_whole = library.whole_archive || part.is_whole;
         let objects = part.add_steps(draft, &macros);
-        units.push(Unit { role: role.clone(), isa: context.manifest.portable().clone(), is_whole, objects });
+        units.push(Unit {
+            role: role.clone(),
+            isa: context.manifest.portable().clone(),
+            detection: None,
+            is_whole,
+            objects,
+        });
     }
     Ok(units)
 }
@@ -55,7 +82,7 @@ fn rows<'a>(context: &Context<'a>, draft: &mut Draft, library: &LibrarySpec) -> 
     let owner = if dispatches { Owner::DispatchingLibrary } else { Owner::PlainLibrary };
     let options = context.manifest.options.then(&library.options);
     let mut rows: Vec<Row> = Vec::new();
-    for spec in &library.variants {
+    for spec in library.variants.iter().filter(|spec| !spec.is_whole_library) {
         let cfg = format!("{}_{}", library.name, spec.isa);
         draft.directives.push(Directive::CheckCfg(format!("cfg({cfg})")));
         if !library.gate.is_open(context.machine) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kernwright_probes::{Directive, Language, Machine, Result};
 
 use super::context::Context;
-use super::draft::{Draft, is_strict};
+use super::draft::Draft;
 use super::{archiver, flags};
 use crate::generate::{self, Contents};
 use crate::isolate::{Isolation, Role, Unit};
@@ -34,7 +34,7 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
     let (name, version) = machine.package();
     let prefix = format!("{name}_{version}").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     if units.is_empty() {
-        for (name, text) in generate::files(&contents, &prefix) {
+        for (name, text) in generate::files(&contents) {
             draft.write(name, text);
         }
         draft.directives.extend_from_slice(&context.sdks.directives);
@@ -55,7 +55,9 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
     draft.directives.extend_from_slice(&context.sdks.directives);
     draft.directives.extend(cxx_runtime(machine, &units)?);
 
-    let isolation = Isolation { units, contents, prefix: prefix.clone(), is_strict: is_strict(machine) };
+    let has_rows = units.iter().any(|unit| matches!(unit.role, Role::Row { .. }) && !unit.isa.is_portable());
+    let includes_generated = !contents.detected().is_empty() || (has_rows && context.files.includes_generated());
+    let isolation = Isolation { units, contents, prefix: prefix.clone(), includes_generated };
     draft.call(isolation.inputs(), isolation.outputs(&machine.out_dir()), isolation);
     for archive in archives {
         let name = archive.link_name(&prefix);
@@ -85,10 +87,7 @@ fn group_into_archives(units: &[Unit]) -> Vec<Archive> {
     for is_whole in [true, false] {
         let mut archive = Archive { parts: Vec::new(), is_whole, members: Vec::new(), may_be_lto: false };
         for unit in units.iter().filter(|unit| unit.is_whole == is_whole) {
-            let part = match &unit.role {
-                Role::Kernels(_) => "kernwright_kernels",
-                Role::Row { library } => library,
-            };
+            let part = unit.library().unwrap_or("kernwright_kernels");
             if !archive.parts.iter().any(|known| known == part) {
                 archive.parts.push(part.to_owned());
             }

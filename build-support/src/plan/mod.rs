@@ -28,6 +28,7 @@ mod sdk;
 mod sources;
 mod toolchain;
 mod trials;
+mod variants;
 mod yasm;
 
 use kernwright_probes::{Machine, Result};
@@ -59,7 +60,7 @@ impl Manifest {
         #[cfg(feature = "kernels")]
         units.extend(kernel::plan_all(&context, &mut draft, &mut contents)?);
         for library in &manifest.libraries {
-            units.extend(library::plan(&context, &mut draft, library)?);
+            units.extend(library::plan(&context, &mut draft, &mut contents, library)?);
         }
         #[cfg(feature = "devices")]
         {

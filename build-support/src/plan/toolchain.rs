@@ -43,6 +43,8 @@ impl Lack {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Owner {
     Kernel,
+    /// One of a library's `variants`.
+    LibraryVariant,
     /// A library with rows beside `portable`.
     DispatchingLibrary,
     PlainLibrary,
@@ -77,7 +79,7 @@ pub(super) fn jobs(
     for (spec, files) in sources::assign(context.files, specs)? {
         let options = outer.then(&spec.options);
         context.files.require_folders(&options)?;
-        if owner == Owner::Kernel {
+        if matches!(owner, Owner::Kernel | Owner::LibraryVariant) {
             refuse_instruction_flags(context, spec, &options)?;
         }
         let mut tools: Vec<(SourceKind, Arc<Compiler>)> = Vec::new();

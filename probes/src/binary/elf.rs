@@ -31,7 +31,29 @@ impl Encoding {
         8 + 2 * self.word()
     }
 
-    fn get(self, bytes: &[u8], offset: usize, width: usize) -> Option<u64> {
+    /// Where a symbol's entry has its `st_info`, and its value.
+    pub(super) fn symbol_fields(self) -> (usize, usize) {
+        if self.is_wide { (4, 8) } else { (12, 4) }
+    }
+
+    /// The entries of a table of symbols.
+    pub(super) fn symbols(self, table: &[u8]) -> Option<Vec<SymbolEntry>> {
+        let ((info_at, value_at), word) = (self.symbol_fields(), self.word());
+        let mut entries: Vec<SymbolEntry> = Vec::new();
+        for entry in table.chunks_exact(self.symbol_size()) {
+            entries.push(SymbolEntry {
+                name: self.get(entry, 0, 4)?,
+                info: entry[info_at],
+                other: entry[info_at + 1],
+                section: self.get(entry, info_at + 2, 2)?,
+                value: self.get(entry, value_at, word)?,
+                size: self.get(entry, value_at + word, word)?,
+            });
+        }
+        Some(entries)
+    }
+
+    pub(super) fn get(self, bytes: &[u8], offset: usize, width: usize) -> Option<u64> {
         number(bytes, offset, width, self.big_endian)
     }
 }
@@ -65,35 +87,104 @@ impl Symbol {
     }
 }
 
-struct Section {
-    kind: u64,
-    offset: u64,
-    size: u64,
-    link: usize,
+/// A symbol as a table holds it.
+pub(super) struct SymbolEntry {
+    /// Its place among the table's strings.
+    pub name: u64,
+    pub info: u8,
+    pub other: u8,
+    pub section: u64,
+    pub value: u64,
+    pub size: u64,
 }
 
-fn read_sections(source: &mut Source) -> Option<(Binary, Encoding, Vec<Section>)> {
-    let head = source.up_to(0, 64)?;
-    let encoding = Encoding { is_wide: *head.get(4)? == 2, big_endian: *head.get(5)? == 2 };
-    let word = encoding.word();
-    let kind = if encoding.get(&head, 16, 2)? == 1 { BinaryKind::Object } else { BinaryKind::Shared };
-    let mut binary = Binary::of(ObjectFormat::Elf, kind, encoding.get(&head, 18, 2)?);
-    binary.elf = Some(encoding);
-    binary.flags = encoding.get(&head, 24 + 3 * word, 4)? as u32;
-    let mut sections = Vec::new();
-    if kind == BinaryKind::Shared {
-        let (entry_size, count) = (16 + 6 * word, encoding.get(&head, 36 + 3 * word, 2)?);
-        let table = source.exactly(encoding.get(&head, 24 + 2 * word, word)?, count * entry_size as u64)?;
-        for entry in table.chunks(entry_size) {
-            sections.push(Section {
-                kind: encoding.get(entry, 4, 4)?,
-                offset: encoding.get(entry, 8 + 2 * word, word)?,
-                size: encoding.get(entry, 8 + 3 * word, word)?,
-                link: encoding.get(entry, 8 + 4 * word, 4)? as usize,
-            });
-        }
+pub(super) struct Section {
+    /// Its place among the sections' names.
+    pub name: u64,
+    pub kind: u64,
+    pub flags: u64,
+    pub offset: u64,
+    pub size: u64,
+    pub link: usize,
+    pub info: usize,
+}
+
+/// The start of a file.
+pub(super) struct Header {
+    pub encoding: Encoding,
+    is_object: bool,
+    pub machine: u64,
+    flags: u32,
+    /// Where the sections' headers start.
+    table: u64,
+    /// If these two are too large for their fields, the first section's header holds them.
+    section_count: u64,
+    names_section: u64,
+}
+
+impl Header {
+    pub(super) fn read(source: &mut Source) -> Option<Self> {
+        let head = source.up_to(0, 64)?;
+        let encoding = Encoding { is_wide: *head.get(4)? == 2, big_endian: *head.get(5)? == 2 };
+        let word = encoding.word();
+        Some(Self {
+            encoding,
+            is_object: encoding.get(&head, 16, 2)? == 1,
+            machine: encoding.get(&head, 18, 2)?,
+            flags: encoding.get(&head, 24 + 3 * word, 4)? as u32,
+            table: encoding.get(&head, 24 + 2 * word, word)?,
+            section_count: encoding.get(&head, 36 + 3 * word, 2)?,
+            names_section: encoding.get(&head, 38 + 3 * word, 2)?,
+        })
     }
-    Some((binary, encoding, sections))
+
+    fn entry_size(&self) -> usize {
+        16 + 6 * self.encoding.word()
+    }
+
+    /// Where the header of one of [`Header::sections`] is.
+    pub(super) fn section_at(&self, position: usize) -> usize {
+        self.table as usize + position * self.entry_size()
+    }
+
+    /// The position of the section that holds the sections' names.
+    pub(super) fn names_section(&self, sections: &[Section]) -> Option<usize> {
+        Some(if self.names_section == 0xffff { sections.first()?.link } else { self.names_section as usize })
+    }
+
+    pub(super) fn sections(&self, source: &mut Source) -> Option<Vec<Section>> {
+        let size = self.entry_size() as u64;
+        let count = match self.section_count {
+            0 if self.table > 0 => self.section(&source.exactly(self.table, size)?)?.size,
+            count => count,
+        };
+        let table = source.exactly(self.table, count.checked_mul(size)?)?;
+        table.chunks(self.entry_size()).map(|entry| self.section(entry)).collect()
+    }
+
+    fn section(&self, entry: &[u8]) -> Option<Section> {
+        let (encoding, word) = (self.encoding, self.encoding.word());
+        Some(Section {
+            name: encoding.get(entry, 0, 4)?,
+            kind: encoding.get(entry, 4, 4)?,
+            flags: encoding.get(entry, 8, word)?,
+            offset: encoding.get(entry, 8 + 2 * word, word)?,
+            size: encoding.get(entry, 8 + 3 * word, word)?,
+            link: encoding.get(entry, 8 + 4 * word, 4)? as usize,
+            info: encoding.get(entry, 12 + 4 * word, 4)? as usize,
+        })
+    }
+}
+
+/// An object's sections are left unread.
+fn read_sections(source: &mut Source) -> Option<(Binary, Encoding, Vec<Section>)> {
+    let header = Header::read(source)?;
+    let kind = if header.is_object { BinaryKind::Object } else { BinaryKind::Shared };
+    let mut binary = Binary::of(ObjectFormat::Elf, kind, header.machine);
+    binary.elf = Some(header.encoding);
+    binary.flags = header.flags;
+    let sections = if header.is_object { Vec::new() } else { header.sections(source)? };
+    Some((binary, header.encoding, sections))
 }
 
 pub(super) fn read(source: &mut Source) -> Option<Binary> {
@@ -139,12 +230,9 @@ fn dynamic_symbols(path: &Path, are_defined: bool) -> Option<Vec<Symbol>> {
     let version_indices = contents(find(VERSYM))?;
     let versions = version_names(encoding, &contents(find(VERDEF))?, &strings)?;
 
-    let word = encoding.word();
-    let (info_at, value_at) = if encoding.is_wide { (4, 8) } else { (12, 4) };
     let mut symbols = Vec::new();
-    for (index, entry) in table.chunks_exact(encoding.symbol_size()).enumerate() {
-        let (binding, kind) = (entry[info_at] >> 4, entry[info_at] & 0xf);
-        let section = encoding.get(entry, info_at + 2, 2)?;
+    for (index, entry) in encoding.symbols(&table)?.into_iter().enumerate() {
+        let (binding, kind, section) = (entry.info >> 4, entry.info & 0xf, entry.section);
         let version = encoding.get(&version_indices, 2 * index, 2).unwrap_or(1);
         if binding == 0
             || (section != 0) != are_defined
@@ -154,14 +242,14 @@ fn dynamic_symbols(path: &Path, are_defined: bool) -> Option<Vec<Symbol>> {
             continue;
         }
         symbols.push(Symbol {
-            name: text_at(&strings, encoding.get(entry, 0, 4)?)?,
+            name: text_at(&strings, entry.name)?,
             version: versions.iter().find(|(index, _)| *index == version && version > 1).map(|(_, name)| name.clone()),
             version_index: version,
             // GNU's unique symbols and indirect functions are, to their users, global ones and functions.
             info: (if binding == 10 { 1 } else { binding }) << 4 | if kind == 10 { 2 } else { kind },
-            other: entry[info_at + 1],
-            value: encoding.get(entry, value_at, word)?,
-            size: encoding.get(entry, value_at + word, word)?,
+            other: entry.other,
+            value: entry.value,
+            size: entry.size,
         });
     }
     Some(symbols)

@@ -4,6 +4,7 @@
 #[cfg_attr(not(feature = "sdks"), allow(dead_code))]
 pub(crate) mod elf;
 mod macho;
+pub mod object;
 #[cfg(feature = "sdks")]
 pub(crate) mod write;
 
@@ -115,8 +116,10 @@ impl Source<'_> {
 /// The unsigned number of `width` bytes at `offset`.
 pub(crate) fn number(bytes: &[u8], offset: usize, width: usize, big_endian: bool) -> Option<u64> {
     let bytes = bytes.get(offset..offset.checked_add(width)?)?;
-    let shift_in = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
-    Some(if big_endian { bytes.iter().fold(0, shift_in) } else { bytes.iter().rfold(0, shift_in) })
+    // With no loop, since a build script is not optimised and reads millions of these.
+    let mut padded = [0_u8; 8];
+    padded[..width].copy_from_slice(bytes);
+    Some(if big_endian { u64::from_be_bytes(padded) >> (64 - 8 * width) } else { u64::from_le_bytes(padded) })
 }
 
 /// The NUL-terminated text at `offset`.

@@ -18,7 +18,7 @@ use kernwright_probes::{Compiler, Directive, Family, Machine, Result};
 use super::context::Context;
 use super::draft::Draft;
 use super::{flags, toolchain};
-use crate::isolate::{Role, Unit};
+use crate::isolate::Unit;
 use crate::manifest::Manifest;
 use crate::manifest::bindings::BindingsSpec;
 use crate::model::{Driver, Job, SourceKind, Translate, Translated, Translator};
@@ -148,7 +148,7 @@ fn compiler(context: &Context, spec: &BindingsSpec, units: &[Unit]) -> Result<Co
     context.files.require_folders(&header.options)?;
     let mut tool = toolchain::plain_tool(context, kind, header, &header.options)?;
     // The library's sources also learn which of its rows were built.
-    let is_own = |unit: &&Unit| matches!(&unit.role, Role::Row { library } if spec.library.as_ref() == Some(library));
+    let is_own = |unit: &&Unit| spec.library.is_some() && unit.library() == spec.library.as_deref();
     if let Some(object) = units.iter().filter(is_own).find_map(|unit| unit.objects.first()) {
         tool.args.extend(object.job.tool.args.iter().filter(|arg| arg.starts_with("-DKERNWRIGHT_HAS_")).cloned());
     }

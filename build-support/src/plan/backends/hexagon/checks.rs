@@ -1,8 +1,8 @@
 //! Faults that would otherwise show only on the device, as a number.
 
+use kernwright_probes::object::{Binding, Depth, Object, Symbol};
 use kernwright_probes::{Binary, Error, Machine, ObjectFormat, Result, Target};
 
-use crate::isolate::symbols::{self, Binding, Symbol};
 use crate::model::{Made, Routine};
 
 /// Its inputs are what qaic made of `source`.
@@ -52,8 +52,11 @@ impl Routine for DspLibrary {
             return Err(error.help(help));
         }
         let Some(prefix) = methods else { return Ok(Made::file(library)) };
-        let symbols: Vec<Symbol> =
-            inputs.iter().filter_map(|object| symbols::list(ObjectFormat::Elf, object)).flatten().collect();
+        let symbols: Vec<Symbol> = inputs
+            .iter()
+            .filter_map(|object| Object::read(ObjectFormat::Elf, object, Depth::Names))
+            .flat_map(|object| object.symbols)
+            .collect();
         let is_defined = |name: &str| symbols.iter().any(|it| it.name == name && it.binding != Binding::Undefined);
         match symbols.iter().find(|symbol| symbol.name.starts_with(prefix) && !is_defined(&symbol.name)) {
             Some(missing) => Err(Error::new(format!("no source of {name} defines `{}`", missing.name))

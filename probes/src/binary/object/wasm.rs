@@ -1,9 +1,12 @@
 //! WebAssembly. Names stand inline in the `linking` section, which is written anew.
 
-use super::{Binding, Symbol, Visitor};
+use std::collections::HashMap;
+
+use super::{Binding, Edits, Holds, Object, Section, Symbol};
 
 const CUSTOM_SECTION: u8 = 0;
 const IMPORT_SECTION: u8 = 2;
+const SEGMENT_INFO: u8 = 5;
 const COMDATS: u8 = 7;
 const SYMBOL_TABLE: u8 = 8;
 
@@ -16,7 +19,51 @@ const LOCAL: usize = 0x02;
 const UNDEFINED: usize = 0x10;
 const EXPLICIT_NAME: usize = 0x40;
 
-pub(super) fn rewrite(object: &[u8], visit: Visitor) -> Option<Vec<u8>> {
+/// Sees each symbol that has a name, and may give it a new name.
+type Visitor<'a> = &'a mut dyn FnMut(Symbol) -> Option<String>;
+type Renames = HashMap<String, String>;
+
+pub(super) fn read(bytes: &[u8]) -> Option<Object> {
+    let mut object = Object { sections: read_segments(bytes)?, symbols: Vec::new() };
+    rewrite(bytes, &mut |symbol| {
+        object.symbols.push(symbol);
+        None
+    })?;
+    for symbol in &mut object.symbols {
+        if let Some(segment) = symbol.section {
+            symbol.holds = object.sections.get(segment)?.holds.clone();
+        }
+    }
+    Some(object)
+}
+
+/// Memory is all writable, so only a segment's name tells constants from variables.
+fn read_segments(bytes: &[u8]) -> Option<Vec<Section>> {
+    let mut segments: Vec<Section> = Vec::new();
+    let mut input = Reader(bytes.get(8..)?);
+    while let Some(id) = input.byte() {
+        let mut contents = Reader(input.sized()?);
+        if id != CUSTOM_SECTION || contents.sized()? != b"linking" {
+            continue;
+        }
+        let _version = contents.number()?;
+        while let Some(id) = contents.byte() {
+            let mut part = Reader(contents.sized()?);
+            for _ in 0..if id == SEGMENT_INFO { part.number()? } else { 0 } {
+                let (name, _alignment, _flags) = (part.name()?, part.number()?, part.number()?);
+                let is_constant = name.starts_with(".rodata") || name.starts_with(".data.rel.ro");
+                segments.push(Section::new(name, if is_constant { Holds::Constants } else { Holds::Variables }));
+            }
+        }
+    }
+    Some(segments)
+}
+
+pub(super) fn edit(bytes: &[u8], edits: &Edits) -> Option<Vec<u8>> {
+    rewrite(bytes, &mut |symbol| edits.renames.get(&symbol.name).filter(|_| symbol.binding != Binding::Local).cloned())
+}
+
+fn rewrite(object: &[u8], visit: Visitor) -> Option<Vec<u8>> {
     let mut input = Reader(object);
     let mut output = Writer(input.take(8).filter(|header| header.starts_with(b"\0asm"))?.to_vec());
     let mut imported_functions: Vec<String> = Vec::new();
@@ -61,7 +108,7 @@ fn rewrite_linking(mut input: Reader, imported_functions: &[String], visit: Visi
     let mut output = Writer(Vec::new());
     output.sized(b"linking");
     output.number(input.number()?);
-    let mut renamed = super::Renames::new();
+    let mut renamed = Renames::new();
     while let Some(id) = input.byte() {
         let mut part = Reader(input.sized()?);
         let mut new = Writer(Vec::new());
@@ -86,7 +133,7 @@ fn rewrite_symbol(
     input: &mut Reader,
     output: &mut Writer,
     imported_functions: &[String],
-    renamed: &mut super::Renames,
+    renamed: &mut Renames,
     visit: Visitor,
 ) -> Option<()> {
     let (kind, mut flags) = (input.byte()?, input.number()?);
@@ -95,13 +142,18 @@ fn rewrite_symbol(
     let mut name = if has_name { Some(input.name()?) } else { None };
 
     let visible = if kind == FUNCTION && !has_name { imported_functions.get(index?).cloned() } else { name.clone() };
-    if let Some(old) = visible.filter(|_| flags & LOCAL == 0) {
+    // Defined data has a segment, an offset and a size.
+    let is_placed = kind == DATA && flags & UNDEFINED == 0;
+    let section = if is_placed { Reader(input.0).number() } else { None };
+    if let Some(old) = visible {
         let binding = match flags & (UNDEFINED | WEAK) {
+            _ if flags & LOCAL != 0 => Binding::Local,
             0 => Binding::Strong,
             WEAK => Binding::Weak,
             _ => Binding::Undefined,
         };
-        if let Some(new) = visit(Symbol { name: old.clone(), binding, is_code: kind == FUNCTION }) {
+        let holds = if kind == FUNCTION { Holds::Code } else { Holds::Other };
+        if let Some(new) = visit(Symbol { section, ..Symbol::placeless(old.clone(), binding, holds) }) {
             flags |= if has_name { 0 } else { EXPLICIT_NAME };
             renamed.insert(old, new.clone());
             name = Some(new);
@@ -111,11 +163,10 @@ fn rewrite_symbol(
     output.number(flags);
     index.into_iter().for_each(|index| output.number(index));
     name.into_iter().for_each(|name| output.sized(name.as_bytes()));
-    // Defined data has a segment, an offset and a size.
-    output.copy_numbers(input, if kind == DATA && flags & UNDEFINED == 0 { 3 } else { 0 })
+    output.copy_numbers(input, if is_placed { 3 } else { 0 })
 }
 
-fn rewrite_comdat(input: &mut Reader, output: &mut Writer, renamed: &super::Renames) -> Option<()> {
+fn rewrite_comdat(input: &mut Reader, output: &mut Writer, renamed: &Renames) -> Option<()> {
     let name = input.name()?;
     output.sized(renamed.get(&name).unwrap_or(&name).as_bytes());
     output.copy_numbers(input, 1)?;
