@@ -1,0 +1,2 @@
+int row_starts;
+int kernel_starts;
