@@ -79,7 +79,11 @@ impl Machine {
         if let Some(chosen) = &chosen {
             // A program that cannot be started is known by its name.
             let stand_in = || self.nowhere().join(chosen.program.to_string_lossy().replace(['/', '\\', ':'], "_"));
-            build.compiler(if self.is_fixture() { stand_in() } else { chosen.program.clone() });
+            if chosen.args.iter().any(|argument| argument == "--driver-mode=cl") {
+                build.compiler(self.nowhere().join("clang-cl"));
+            } else {
+                build.compiler(if self.is_fixture() { stand_in() } else { chosen.program.clone() });
+            }
         }
         // `cc` runs the compiler to learn its family, and would wait for ever.
         let tool = self.await_thread(std::thread::spawn(move || build.try_get_compiler())).map_err(|cause| {

@@ -46,5 +46,5 @@ fn a_compiler_that_breaks_down_drops_nothing() {
 
     build("echo 'error: no \"such\" option' >&2; exit 1").unwrap();
     let generated = std::fs::read_to_string(project.path("out/kernels.rs")).unwrap();
-    holds(&generated, &[r#"("one", "avx2", "`flaky-cc -mavx2"#, r#"no \"such\" option"),"#]);
+    holds(&generated, &[r#"("one", "avx2", "`flaky-cc "#, "-mavx2", r#"no \"such\" option"),"#]);
 }

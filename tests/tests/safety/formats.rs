@@ -9,7 +9,7 @@ const HEADER: &str = "int start();\ntemplate <int K> int scaled() { return K; }\
 
 /// A library whose `portable` and `avx2` rows both use `shared`, which is C++ that defines `int get()`.
 fn build(target: &str, compiler: &str, shared: &str) -> (Project, Result<(), String>) {
-    let manifest = "standard = 'c++17'\nflags = ['-ffreestanding', '-fno-exceptions']\nmsvc_flags = ['-GS-']\n\
+    let manifest = "standard = 'c++17'\nflags = ['-ffreestanding', '-fno-exceptions', '-fno-threadsafe-statics']\nmsvc_flags = ['-GS-']\n\
                     [library.l]\navx2 = 'fast.cpp'\nportable = 'plain.cpp'";
     let source =
         |name: &str| format!("#include \"shared.h\"\nextern \"C\" int {name}(int i) {{ return by_table(i) + get(); }}");
