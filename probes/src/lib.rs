@@ -55,6 +55,7 @@ pub use {
     fixture::Fixture,
     include_path::settle_include_path,
     link::{Binding, Link, LinkPlan, Loading},
+    machine::Generated,
     request::{Request, SdkPlan, inherit_cfgs, link},
     sdk::{Library, LibraryKind, Sdk},
     sdks::{cuda, hexagon, ndk, opencl, qnn},

@@ -10,7 +10,9 @@ use super::syntax::names;
 pub(crate) const BACKENDS: [(&str, &str); 4] =
     [("cuda", "cuda"), ("hip", "rocm"), ("sycl", "oneapi"), ("hexagon", "hexagon")];
 /// Allowed at the top level and in a library.
-pub(crate) const LIST_KEYS: &[&str] = &["cuda_architectures", "hip_architectures", "hexagon_architectures"];
+pub(crate) const LIST_KEYS: &[&str] =
+    &["cuda_architectures", "hip_architectures", "hexagon_architectures", HEXAGON_IMPORTS];
+const HEXAGON_IMPORTS: &str = "hexagon_imports";
 pub(crate) const LIBRARY_KEYS: &[&str] = &["cuda", "hip", "sycl", "hexagon", "idl", "separate_compilation"];
 const MAX_ARCHITECTURES: usize = 64;
 
@@ -20,6 +22,8 @@ pub(crate) struct OffloadSpec {
     pub sources: Vec<(&'static str, Vec<SourceSpec>)>,
     lists: Vec<(&'static str, Choice)>,
     pub idl: Option<SourceSpec>,
+    /// What a DSP library may import, beside what the loader is known to export.
+    pub imports: Vec<String>,
     pub is_separate: bool,
 }
 
@@ -53,7 +57,8 @@ impl OffloadSpec {
             super::features::DEVICES.require_for(table.get(backend))?;
             spec.sources.push((backend, SourceSpec::read_all(table, backend)?));
         }
-        for key in LIST_KEYS {
+        spec.imports = table.texts_of(HEXAGON_IMPORTS)?;
+        for key in LIST_KEYS.iter().filter(|key| **key != HEXAGON_IMPORTS) {
             let Some(Node { place, .. }) = table.get(key) else { continue };
             let mut text = String::new();
             for item in table.items_of(key) {
@@ -71,10 +76,11 @@ impl OffloadSpec {
             }
         }
         if let Some(node) = table.get("idl") {
-            if !names::is_identifier(interface_name(&node.path()?)) {
-                return Err(node.error("an interface's file is named after it, as in `idl/calculator.idl`"));
+            let mut files = SourceSpec::read_all(table, "idl")?;
+            spec.idl = files.pop().filter(|idl| files.is_empty() && names::is_identifier(interface_name(&idl.pattern)));
+            if spec.idl.is_none() {
+                return Err(node.error("it is one file, whose name is an identifier, as in `idl/calculator.idl`"));
             }
-            spec.idl = SourceSpec::read_all(table, "idl")?.pop();
         }
         Ok(spec)
     }
@@ -88,7 +94,7 @@ impl OffloadSpec {
     }
 }
 
-/// The name of the interface in the file `idl`.
+/// What qaic names the header and the DSP library of the file `idl` after.
 pub(crate) fn interface_name(idl: &str) -> &str {
     idl.rsplit('/').next().and_then(|name| name.strip_suffix(".idl")).unwrap_or_default()
 }

@@ -42,7 +42,7 @@ struct Program {
 }
 
 impl Program {
-    fn for_sdk(description: &Description) -> Self {
+    fn for_sdk(description: &Description, has_headers: bool) -> Self {
         let listing = |language, source: &str, driver| Self { language, source: source.into(), driver: Some(driver) };
         let headers = match &*description.name {
             "opencl" => {
@@ -70,8 +70,15 @@ impl Program {
                     "install an OpenCL or Level Zero driver",
                 );
             }
-            "hexagon" => vec!["remote.h".to_owned()],
-            "qnn" => vec!["QnnCommon.h".to_owned()],
+            "hexagon" => {
+                let driver = "run on a Qualcomm device, with access to /dev/fastrpc-cdsp or /dev/adsprpc-smd";
+                return listing(Language::C, include_str!("programs/hexagon.c"), driver);
+            }
+            "qnn" => {
+                let header = if has_headers { "#include <QnnCommon.h>\n" } else { "" };
+                let source = format!("{header}{}", include_str!("programs/qnn.c"));
+                return listing(Language::C, &source, "install the backend's libraries, all from one release");
+            }
             "ndk" => vec!["android/log.h".to_owned()],
             _ => description.headers.clone(),
         };
@@ -117,6 +124,12 @@ impl Examination {
             examination.stages[stage] = status;
             examination.explain(&error);
         }
+        if examination.sdk.as_ref().is_some_and(lacks_headers) {
+            examination.stages[1] = Status::Skipped;
+            examination
+                .notes
+                .push("it has no headers, so it serves `load`, and code that declares what it calls".into());
+        }
         examination.examine_other_parts(machine);
         examination
     }
@@ -131,7 +144,6 @@ impl Examination {
     }
 
     fn go_through(&mut self, machine: &Machine, description: Description) -> Result<(), Stop> {
-        let program = Program::for_sdk(&description);
         let request = Request::described(description.clone());
         let absent_or_failed =
             |error: Error| (if error.is_not_installed() { Status::Absent } else { Status::Failed }, error);
@@ -139,6 +151,7 @@ impl Examination {
         self.notes.extend(sdk.warnings.iter().cloned());
         self.stages[0] = Status::Passed;
 
+        let program = Program::for_sdk(&description, !lacks_headers(&sdk));
         let compiler = compiler_for(machine, &sdk, program.language)?;
         let folder = machine.out_dir().join(&self.name);
         let source = folder.join(if program.language == Language::C { "program.c" } else { "program.cpp" });
@@ -225,13 +238,23 @@ impl Examination {
                 Ok(nvcc) => self.notes.push(format!("compiler: nvcc works with {}", nvcc.host_compiler.display())),
                 Err(error) => self.explain(&error),
             },
-            ("hexagon", _) => {
-                let compiler = hexagon::kernel_compiler(machine).ok();
-                self.notes.extend(compiler.map(|it| format!("compiler: {} builds kernels", it.program.display())));
-            }
+            ("hexagon", _) => match hexagon::kernel_compiler(machine) {
+                Ok(compiler) => self.notes.push(format!("compiler: {} builds kernels", compiler.program.display())),
+                Err(error) if error.is_not_installed() => {
+                    self.notes.push(format!("compiler: {}", error.headline()));
+                    self.remedies.extend(error.helps().iter().cloned());
+                }
+                // The search for the SDK met the same fault.
+                Err(_) => {}
+            },
             _ => {}
         }
     }
+}
+
+/// Whether it is QNN's wheel, or the like.
+fn lacks_headers(sdk: &Sdk) -> bool {
+    sdk.name == "qnn" && !sdk.include_dirs.iter().any(|folder| folder.join("QnnCommon.h").is_file())
 }
 
 fn compiler_for(machine: &Machine, sdk: &Sdk, language: Language) -> Result<Compiler, Stop> {

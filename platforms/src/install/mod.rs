@@ -1,6 +1,7 @@
 //! Installing tools: system packages with apt, and everything else into the cache.
 
 pub(crate) mod apt;
+mod builtin;
 mod cache;
 mod debian;
 mod package;

@@ -8,10 +8,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Cache;
 use super::debian::Debian;
+use super::{Cache, builtin};
 use crate::log::Log;
 use crate::progress::say;
+use crate::text;
 
 #[derive(Debug, Default, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, default)]
@@ -30,6 +31,8 @@ pub(crate) struct Package {
     optional: bool,
     /// Text files to write, by path.
     files: BTreeMap<String, String>,
+    /// The name of more files to write, which come with this program.
+    builtin: Option<String>,
     /// Commands to run in the package's folder.
     run: Vec<Vec<String>>,
     /// Variables for those commands.
@@ -59,6 +62,7 @@ impl Package {
         let sources = [&self.pip, &self.venv, &self.conda].into_iter().filter(|list| !list.is_empty()).count();
         ensure!(sources + self.debian.iter().len() <= 1, "give only one of `pip`, `venv`, `conda` and `debian`");
         self.debian.iter().try_for_each(Debian::check)?;
+        self.builtin_files()?;
         ensure!(
             *self != Self::default(),
             "it is empty: give `pip`, `venv`, `conda`, `debian`, `files`, `run` or `copy`"
@@ -75,7 +79,7 @@ impl Package {
     pub fn origin(&self) -> String {
         let list = self.requirements().cloned().collect::<Vec<_>>().join(" ");
         match &self.debian {
-            Some(debian) => format!("part of {} from Debian {}", debian.package, debian.release),
+            Some(debian) => debian.origin(),
             None if self.uses_pip() => format!("{list} from PyPI"),
             None if self.is_download() => format!("{list} from conda-forge"),
             None => "made here".to_owned(),
@@ -87,7 +91,14 @@ impl Package {
         let table = |package: &Self| toml::Table::try_from(package).expect("a package is a table");
         let (mut set, unset) = (table(self), table(&Self::default()));
         set.retain(|key, value| unset.get(key) != Some(value));
+        if let Ok(files @ [_, ..]) = self.builtin_files() {
+            set.insert("builtin".to_owned(), text::digest(&files).into());
+        }
         set.to_string()
+    }
+
+    fn builtin_files(&self) -> Result<&'static [(&'static str, &'static str)]> {
+        self.builtin.as_deref().map_or(Ok(&[]), builtin::files)
     }
 
     pub fn is_installed(&self, name: &str, cache: &Cache) -> bool {
@@ -143,6 +154,9 @@ impl Package {
         };
         let root = cache.root().to_string_lossy();
         let expand = |text: &String| text.replace("${cache}", &root);
+        for (path, contents) in self.builtin_files()? {
+            fs::write(place(path)?, contents)?;
+        }
         for (path, contents) in &self.files {
             fs::write(place(path)?, contents)?;
         }

@@ -45,6 +45,11 @@ impl Files {
     /// A file's keys over those of the files that it extends.
     fn flatten(&self, name: &str, file: &File, depth: usize) -> Result<Table> {
         let mut own = file.table.clone();
+        if let Some(other) = own.remove("packages_of") {
+            let mut borrowed = self.packages_of(&other, depth)?;
+            overlay(&mut borrowed, own);
+            own = borrowed;
+        }
         let parent = match own.remove("extends") {
             Some(Value::String(parent)) => parent,
             Some(_) => bail!("`extends` must be the name of one platform"),
@@ -64,6 +69,17 @@ impl Files {
             table.remove("runner");
         }
         overlay(&mut table, own);
+        Ok(table)
+    }
+
+    /// The `apt` and `package` keys of the platform that `other` names.
+    fn packages_of(&self, other: &Value, depth: usize) -> Result<Table> {
+        let name = other.as_str().context("`packages_of` must be the name of one platform")?;
+        ensure!(depth < LONGEST_CHAIN, "`packages_of` goes round in a circle");
+        let file = self.project.get(name).or_else(|| self.built_in.get(name));
+        let file = file.with_context(|| format!("it takes the packages of {name:?}, and there is no such platform"))?;
+        let mut table = self.flatten(name, file, depth + 1)?;
+        table.retain(|key, _| ["apt", "package"].contains(&key));
         Ok(table)
     }
 

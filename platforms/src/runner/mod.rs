@@ -126,7 +126,22 @@ impl Runner {
                 command.env(name, env::join_paths(folders).context("a library folder cannot be put on a path")?);
             }
         }
+        self.point_dsp_at_stages(&mut command, launch);
         succeed_within(&mut command, launch.limit)
+    }
+
+    /// Has FastRPC look for DSP libraries first where the build staged them.
+    fn point_dsp_at_stages(&self, command: &mut Command, launch: &Launch<'_>) {
+        let folders = launch.staged.iter().filter_map(|file| file.parent());
+        let mut folders: Vec<String> = folders.map(|folder| folder.display().to_string()).collect();
+        folders.dedup();
+        if folders.is_empty() {
+            return;
+        }
+        // FastRPC reads only the first of these that is set.
+        let names = ["DSP_LIBRARY_PATH", "ADSP_LIBRARY_PATH"];
+        folders.extend(names.iter().find_map(|name| self.env.get(*name).cloned().or_else(|| env::var(name).ok())));
+        command.envs(names.map(|name| (name, folders.join(";"))));
     }
 
     fn client<'a>(&self, args: impl IntoIterator<Item = &'a std::ffi::OsStr>) -> Command {

@@ -5,6 +5,8 @@ mod compiler;
 mod cxx_runtime;
 mod files;
 #[cfg(feature = "sdks")]
+mod generator;
+#[cfg(feature = "sdks")]
 mod installs;
 mod process;
 mod remembered;
@@ -22,6 +24,8 @@ use std::time::Duration;
 pub use compiler::{Compiler, Family, Language};
 #[cfg(feature = "sdks")]
 pub(crate) use files::{read_bytes, resolved};
+#[cfg(feature = "sdks")]
+pub use generator::Generated;
 pub use process::Answer;
 pub use remembered::Sample;
 #[cfg(feature = "sdks")]

@@ -161,6 +161,13 @@ impl Machine {
         }
     }
 
+    /// A name for a scratch folder that no other trial has.
+    pub(super) fn trial_folder(&self) -> std::path::PathBuf {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let number = STARTED.fetch_add(1, Ordering::Relaxed);
+        self.out_dir().join("trials").join(format!("running-{}-{number}", std::process::id()))
+    }
+
     pub(super) fn run_trial(
         &self,
         compiler: &Compiler,
@@ -169,9 +176,7 @@ impl Machine {
         source: &str,
         link_flags: Option<&[String]>,
     ) -> Result<Trial> {
-        static STARTED: AtomicUsize = AtomicUsize::new(0);
-        let number = STARTED.fetch_add(1, Ordering::Relaxed);
-        let folder = self.out_dir().join("trials").join(format!("running-{}-{number}", std::process::id()));
+        let folder = self.trial_folder();
         let name = format!("trial.{extension}");
         let written = fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&name), source));
         written.map_err(|cause| Error::io("write", &folder.join(&name), &cause))?;

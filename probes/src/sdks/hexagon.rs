@@ -1,12 +1,14 @@
-//! Qualcomm's Hexagon SDK and its tools, or plain LLVM where only kernels are wanted.
+//! Qualcomm's Hexagon SDK and its tools; or a distribution's FastRPC for the CPU, and LLVM for the DSP.
 
 use std::path::{Path, PathBuf};
 
 use crate::search::{self, Install, Wanted, names};
 use crate::version::numbered;
-use crate::{Description, Error, Machine, Result, Sdk, Version};
+use crate::{Compiler, Description, Error, Family, Machine, Result, Sdk, Trial, Version};
 
 const TOOLS_VARIABLES: &[&str] = &["HEXAGON_TOOLS_ROOT", "DEFAULT_HEXAGON_TOOLS_ROOT", "HEXAGON_TOOLCHAIN"];
+/// Where a distribution has FastRPC's headers, below its prefix.
+const PACKAGED_HEADERS: &str = "include/fastrpc";
 
 pub(crate) fn describe() -> Description {
     let mut hexagon = Description::new("hexagon");
@@ -21,7 +23,18 @@ pub(crate) fn describe() -> Description {
         "$HOME/Qualcomm/Hexagon_SDK/*",
         "C:/Qualcomm/Hexagon_SDK/*",
     ])];
-    hexagon.remedy = Some("install it from Qualcomm (kernels alone need only clang)".into());
+    hexagon.remedy =
+        Some("install it from Qualcomm, or Debian's libfastrpc-dev (kernels need only clang and lld)".into());
+    hexagon.layout.last_places = |machine| {
+        let mut prefixes = search::system_roots(machine);
+        prefixes.retain(|prefix| machine.has_folder(&prefix.join(PACKAGED_HEADERS)));
+        prefixes
+    };
+    // Packages may have been unpacked in the folder.
+    hexagon.layout.roots_in = |machine, folder| {
+        let prefix = folder.join("usr");
+        vec![if machine.has_folder(&prefix.join(PACKAGED_HEADERS)) { prefix } else { folder.to_owned() }]
+    };
     hexagon.layout.root_of = |_, program| {
         // The compiler is a link to clang, and lies six levels down: tools/HEXAGON_Tools/<version>/Tools/bin.
         let is_tools = |folder: &&Path| folder.ends_with("tools/HEXAGON_Tools");
@@ -33,7 +46,31 @@ pub(crate) fn describe() -> Description {
 
 fn arrange(install: &mut Install) {
     let (machine, root) = (install.machine, install.root());
-    for folder in ["incs", "incs/stddef", "ipc/fastrpc/rpcmem/inc", "libs/common/rpcmem/inc"] {
+    install.drivers = names(&["cdsprpc", "adsprpc", "sdsprpc"]);
+    // FastRPC's libraries run on the CPU beside the DSP, so a survey for any other target needs none.
+    install.has_optional_libraries = true;
+    if machine.has_folder(&root.join("incs")) || !machine.has_folder(&root.join(PACKAGED_HEADERS)) {
+        arrange_sdk(install);
+    } else {
+        arrange_packages(install);
+    }
+}
+
+/// A distribution has FastRPC alone. qaic is then the user's own.
+fn arrange_packages(install: &mut Install) {
+    let (machine, root) = (install.machine, install.root());
+    install.add_prefix(&root);
+    // The rest of the prefix's headers are for the CPU, and must not reach the DSP's compiler.
+    install.sdk.include_dirs = vec![root.join(PACKAGED_HEADERS)];
+    install.require_header("remote.h");
+    install.tool_dirs.extend(machine.search_path());
+    install.advice.push("for an `idl`, put Qualcomm's qaic on PATH; a `[kernel.*]` needs none".to_owned());
+    choose_tools(install, "");
+}
+
+fn arrange_sdk(install: &mut Install) {
+    let (machine, root) = (install.machine, install.root());
+    for folder in ["incs", "incs/stddef", "ipc/fastrpc/incs", "ipc/fastrpc/rpcmem/inc", "libs/common/rpcmem/inc"] {
         install.add_include_dir(root.join(folder));
     }
     if !machine.has_folder(&root.join("incs")) {
@@ -45,6 +82,20 @@ fn arrange(install: &mut Install) {
     install.version_in("incs/version.h", "VERSION_STRING");
     install.fallback_version = install.root_version().filter(|_| !install.sdk.include_dirs.is_empty());
 
+    choose_tools(install, &text);
+    let hosts: &[&str] = if machine.host_platform().os == "windows" { &["WinNT", "bin"] } else { &["Ubuntu*", "bin"] };
+    for host in hosts {
+        let folders = machine.matching(&root, &format!("ipc/fastrpc/qaic/{host}"));
+        install.tool_dirs.extend(folders.into_iter().rev());
+    }
+    install.tool_dirs.push(root.join("tools/qaic/bin"));
+    install.tool_dirs.retain(|folder| machine.has_folder(folder));
+    add_fastrpc(install);
+}
+
+/// Those that a variable names; or of those in the install, the ones that its `manifest` lists, or the newest.
+fn choose_tools(install: &mut Install, manifest: &str) {
+    let (machine, root) = (install.machine, install.root());
     match named_tools(machine) {
         Some((variable, tools)) if machine.tool_in(&tools.join("bin"), "hexagon-clang").is_none() => {
             install.fault(&variable, &format!("{} has no bin/hexagon-clang", tools.display()));
@@ -54,21 +105,13 @@ fn arrange(install: &mut Install) {
         None => {
             let all = machine.matching(&root, "tools/HEXAGON_Tools/*/Tools");
             let is_listed =
-                |tools: &PathBuf| tools_version(tools).is_some_and(|it| text.contains(&format!("Tools/{it}")));
+                |tools: &PathBuf| tools_version(tools).is_some_and(|it| manifest.contains(&format!("Tools/{it}")));
             let usable = all.into_iter().filter(|tools| machine.has_folder(&tools.join("bin")));
             if let Some(tools) = usable.max_by_key(|tools| (is_listed(tools), tools_version(tools))) {
                 add_tools(install, &tools);
             }
         }
     }
-    let hosts: &[&str] = if machine.host_platform().os == "windows" { &["WinNT", "bin"] } else { &["Ubuntu*", "bin"] };
-    for host in hosts {
-        let folders = machine.matching(&root, &format!("ipc/fastrpc/qaic/{host}"));
-        install.tool_dirs.extend(folders.into_iter().rev());
-    }
-    install.tool_dirs.push(root.join("tools/qaic/bin"));
-    install.tool_dirs.retain(|folder| machine.has_folder(folder));
-    add_fastrpc(install);
 }
 
 /// The `Tools` folder that a variable names. The variables are spelt both with and without that last name.
@@ -97,7 +140,6 @@ fn add_tools(install: &mut Install, tools: &Path) {
     install.fact("architectures", &both.iter().map(|version| format!("v{version}")).collect::<Vec<_>>().join(" "));
 }
 
-/// FastRPC's libraries run on the CPU beside the DSP, so a survey for any other target needs none.
 fn add_fastrpc(install: &mut Install) {
     let target = install.target();
     let variant = match (&*target.os, &*target.arch) {
@@ -110,8 +152,12 @@ fn add_fastrpc(install: &mut Install) {
     for folder in ["ipc/fastrpc/remote/ship", "ipc/fastrpc/rpcmem/prebuilt"] {
         install.add_library_dir(install.root().join(folder).join(variant));
     }
-    install.drivers = names(&["cdsprpc", "adsprpc", "sdsprpc"]);
-    install.has_optional_libraries = true;
+}
+
+/// Whether its headers lack `int64` and the like, as a distribution's do. qaic then needs `-st`.
+pub fn has_only_standard_types(machine: &Machine, sdk: &Sdk) -> bool {
+    let header = sdk.include_dirs.iter().find_map(|folder| machine.read(&folder.join("AEEStdDef.h")));
+    header.is_some_and(|text| !text.contains("int64;"))
 }
 
 /// What building for one version of the DSP takes from the SDK.
@@ -184,7 +230,14 @@ pub struct KernelCompiler {
     pub args: Vec<String>,
 }
 
-/// A compiler for kernels that use nothing of the SDK: the named tools, the SDK's, or a clang that knows Hexagon.
+impl KernelCompiler {
+    /// Whether it is LLVM's, which has no C library for the DSP.
+    pub fn is_llvm(&self) -> bool {
+        !self.args.is_empty()
+    }
+}
+
+/// A compiler of DSP libraries: the named tools, the SDK's, or a clang that knows Hexagon and has lld.
 ///
 /// # Errors
 /// If a named root cannot serve, or there is no such compiler; [`Error::is_not_installed`] tells which.
@@ -203,21 +256,48 @@ pub fn kernel_compiler(machine: &Machine) -> Result<KernelCompiler> {
     let wanted = Wanted { tools: names(&["hexagon-clang"]), ..Wanted::default() };
     match search::find(machine, &describe(), &wanted) {
         Ok(sdk) => return vendors(sdk.tools["hexagon-clang"].clone()),
-        Err(error) if !error.is_not_installed() => return Err(error),
-        Err(_) => {}
+        Err(error) if error.is_not_installed() => {}
+        // The named root may be FastRPC alone.
+        Err(_) => drop(search::find(machine, &describe(), &Wanted::default())?),
     }
-    if let Some(program) = machine.which("hexagon-clang") {
-        return vendors(program);
+    match machine.which("hexagon-clang") {
+        Some(program) => vendors(program),
+        None => llvm(machine),
     }
+}
+
+fn llvm(machine: &Machine) -> Result<KernelCompiler> {
+    let needed = format!("a Hexagon compiler is needed by `{}`", machine.package().0);
+    let mut refusal = None;
     for name in machine.versions_on_path("clang") {
         let Some(program) = machine.which_unwatched(&name) else { continue };
-        if machine.run(&program, &["--print-targets"]).is_ok_and(|answer| answer.stdout.contains("hexagon")) {
-            machine.watch(&program);
-            return Ok(KernelCompiler { program, args: names(&["--target=hexagon-unknown-none-elf"]) });
+        if !machine.run(&program, &["--print-targets"]).is_ok_and(|answer| answer.stdout.contains("hexagon")) {
+            continue;
         }
+        let found = KernelCompiler { program, args: names(&["--target=hexagon-unknown-none-elf"]) };
+        match try_link(machine, &found)? {
+            Trial::Accepted => {
+                machine.watch(&found.program);
+                return Ok(found);
+            }
+            Trial::Rejected { message } => refusal.get_or_insert((name, message)),
+        };
     }
-    Err(Error::new(format!("a Hexagon compiler is needed by `{}`, and there is none", machine.package().0))
-        .detail("no Hexagon SDK was found, and no clang on PATH lists Hexagon among its targets")
-        .help("install LLVM's clang, or name the SDK in HEXAGON_SDK_ROOT")
-        .not_installed())
+    let error = match refusal {
+        Some((name, message)) => Error::new(format!("{needed}, and {name} cannot link for the DSP"))
+            .detail(message)
+            .help(format!("install {}, or name the SDK in HEXAGON_SDK_ROOT", name.replace("clang", "lld"))),
+        None => Error::new(format!("{needed}, and there is none"))
+            .detail("no Hexagon SDK was found, and no clang on PATH lists Hexagon among its targets")
+            .help("install LLVM's clang and lld, or name the SDK in HEXAGON_SDK_ROOT"),
+    };
+    Err(error.not_installed())
+}
+
+fn try_link(machine: &Machine, found: &KernelCompiler) -> Result<Trial> {
+    let KernelCompiler { program, args } = found.clone();
+    let identity = String::new();
+    let clang = Compiler { wrapper: None, program, args, env: Vec::new(), family: Family::Clang, identity };
+    let link_flags = names(&["-shared", "-nostdlib", "-fuse-ld=lld"]);
+    machine.try_link(&clang, &names(&["-G0", "-fpic"]), "c", "int answer(void) { return 1; }\n", &link_flags)
 }

@@ -44,26 +44,7 @@ fn llvm_alone_makes_a_dsp_library_for_each_version() {
     holds(&library.build(&library.machine()).unwrap_err(), &["is not a library for Hexagon v68", "it is for v73"]);
 }
 
-/// Gives each interface one method, named by the word after `long`.
-const QAIC: &str = r#"
-while [ "$1" != -o ]; do shift; done
-file=$(basename "$3" .idl)
-name=$(sed -n 's/^interface \([a-z]*\).*/\1/p' "$3")
-[ -n "$name" ] || { echo "$3:1: parse error" >&2; exit 1; }
-method=${name}_$(sed -n 's/.*long \([a-z]*\).*/\1/p' "$3")
-cat > "$2/$file.h" <<END
-#include <remote.h>
-#define ${name}_URI "file:///lib${name}_skel.so?${name}_skel_handle_invoke&_modver=1.0"
-int $method(int x);
-END
-cat > "$2/${file}_stub.c" <<END
-#include "$file.h"
-int $method(int x) { return remote_handle64_open(${name}_URI) ? -1 : x; }
-END
-cat > "$2/${file}_skel.c" <<END
-#include "$file.h"
-int ${name}_skel_handle_invoke(int x) { return $method(x); }
-END"#;
+const QAIC: &str = include_str!("qaic.sh");
 
 /// Has LLVM do the work. It has no C library for the DSP.
 const HEXAGON_CLANG: &str = r#"
@@ -131,6 +112,7 @@ fn the_stub_reaches_its_skel_through_the_stage() {
     let calls = fs::read_to_string(&log).unwrap().replace(&*out_dir.to_string_lossy(), "$OUT");
     let mut calls: Vec<String> =
         calls.replace(&*sdk.to_string_lossy(), "$SDK").lines().map(without_cache_names).collect();
+    calls.retain(|call| !call.contains("/trials/"));
     calls.sort();
     insta::assert_snapshot!(calls.join("\n"));
     let skel = out_dir.join("stage/libcalculator_skel.so");
@@ -174,10 +156,65 @@ fn edits_redo_only_their_steps_and_mistakes_fail_the_build() {
 
     library.write("dsp/twice.c", "int calculator_twise(int x) { return 2 * x; }");
     holds(&library.build(&machine()).unwrap_err(), &["libcalculator_skel.so defines `calculator_twice`"]);
-    library.write("idl/calculator.idl", "interface adder { long twice(in int32 x); };");
-    holds(&library.build(&machine()).unwrap_err(), &["is not called `calculator`"]);
+    library.write("idl/calculator.idl", "typedef int count;");
+    holds(&library.build(&machine()).unwrap_err(), &["qaic finds no interface in `idl/calculator.idl`"]);
     library.write("idl/calculator.idl", "interfac");
     holds(&library.build(&machine()).unwrap_err(), &["qaic cannot compile `idl/calculator.idl`", ":1: parse error"]);
+}
+
+#[test]
+#[ignore = "needs clang, lld and a cross gcc"]
+fn qaic_names_the_files_and_gets_the_defines_and_flags() {
+    let idl = "#include \"types.idl\"\nmodule maths {\ninterface adder { long add(in count x); };\n};\n\
+               #ifdef WITH_CLOCK\ninterface timer { long now(in count x); };\n#endif\n";
+    let manifest = "[library.calc]\nidl = { source = 'idl/api.idl', flags = ['-st'] }\nhexagon = 'dsp.c'\n\
+                    include = ['common']\nportable = 'client.c'\n";
+    let files = [
+        ("idl/api.idl", idl),
+        ("idl/types.idl", "#include \"base.idl\"\ntypedef word count;\n"),
+        ("common/base.idl", "typedef int word;\n"),
+        ("dsp.c", "#include \"api.h\"\nint maths_adder_add(count x) { return x; }"),
+        ("client.c", "#include \"api.h\"\nword client(void) { return maths_adder_add(1); }"),
+    ];
+    let (library, folder) = (Sources::new(manifest, &files), tempfile::tempdir().unwrap());
+    let (sdk, log) = stand_in_sdk(folder.path());
+    let machine = || library.machine().target(ARM).var("HEXAGON_SDK_ROOT", &sdk);
+    let exports = || inspect("llvm-nm-19", &["-D"], &library.out("stage/libapi_skel.so"));
+    holds(&library.builds(&machine()), &["/idl/types.idl\n", "/common/base.idl\n"]);
+    holds(&fs::read_to_string(log).unwrap(), &[" -st -o "]);
+    holds(&exports(), &["T maths_adder_skel_handle_invoke"]);
+    lacks(&exports(), &["timer"]);
+
+    library.write("kernels.toml", &format!("{manifest}defines = {{ WITH_CLOCK = true }}\n"));
+    holds(&library.build(&machine()).unwrap_err(), &["libapi_skel.so defines `timer_now`"]);
+    library.write("dsp.c", "int maths_adder_add(int x) { return x; }\nint timer_now(int x) { return x; }");
+    library.write("client.c", "#include \"api.h\"\nword client(void) { return timer_now(1); }");
+    library.builds(&machine());
+    holds(&exports(), &["T maths_adder_skel_handle_invoke", "T timer_skel_handle_invoke"]);
+    library.write("common/base.idl", "typedef short word;\n");
+    library.builds(&machine());
+    holds(&bytes_as_text(&library.out("idl/calc/base.h")), &["short word"]);
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn a_library_in_cxx_travels_with_the_sdks_cxx_libraries() {
+    let source = "int *make() { return new int; }";
+    let (library, folder) =
+        (Sources::new("[library.ops]\nhexagon = 'ops.cpp'", &[("ops.cpp", source)]), tempfile::tempdir());
+    let (sdk, _) = stand_in_sdk(folder.as_ref().unwrap().path());
+    let machine = || library.machine().var("HEXAGON_SDK_ROOT", &sdk);
+    holds(&library.build(&machine()).unwrap_err(), &["nothing defines `_Znwj`"]);
+
+    let tools = sdk.join("tools/HEXAGON_Tools/19.0.04/Tools");
+    library.write("new.c", "void _Znwj(void) {}");
+    for name in ["libc++.so.1", "libc++abi.so.1"] {
+        let mut clang = Command::new(tools.join("bin/hexagon-clang"));
+        clang.args(["-shared", "-fpic", "-o"]).arg(tools.join("target/hexagon/lib/v68/G0/pic").join(name));
+        run(clang.arg(library.root().join("new.c"))).succeeds();
+    }
+    library.builds(&machine());
+    assert!(library.out("stage/libc++.so.1").is_file() && library.out("stage/libc++abi.so.1").is_file());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The Hexagon SDK and QNN. No registry serves either, so these fixtures are all that they are tested on.
+//! The Hexagon SDK and QNN. No registry serves the SDKs' own layouts. The wheel and Debian's FastRPC are in `qualcomm`.
 
 use insta::assert_snapshot;
 use kernwright_probes::{Machine, Request, hexagon, qnn};
@@ -101,4 +101,23 @@ fn qnn_for_each_target() {
     let files = qnn::htp_files(&machine, &sdk, 75).unwrap();
     assert!(files.len() == 3 && files.iter().all(|file| file.starts_with(&sdk.root)), "{files:?}");
     assert_snapshot!("qnn_without_that_dsp", qnn::htp_files(&machine, &sdk, 79).unwrap_err());
+}
+
+#[test]
+fn a_distributions_fastrpc_serves_with_llvm() {
+    let (_folder, tree) = computer();
+    let tree = (tree.file("/usr/include/fastrpc/remote.h", "").file("/usr/bin/clang-19", "").target(ARM))
+        .library_as("/usr/lib/aarch64-linux-gnu/libcdsprpc.so", "libcdsprpc.so.1", &[])
+        .file("/home/me/bin/qaic", "");
+    let machine = tree.machine().target(ARM).var("PATH", "/usr/bin:/home/me/bin").answers("clang-19", &[], "hexagon");
+    let request = Request::new("hexagon").link(["cdsprpc"]).tools(["qaic"]);
+    let sdk = request.find(&machine).unwrap();
+    assert_eq!((&sdk.root, &sdk.tools["qaic"]), (&tree.path("/usr"), &tree.path("/home/me/bin/qaic")));
+    assert_eq!(hexagon::dsp(&machine, &sdk, 68).unwrap().include_dirs, [tree.path("/usr/include/fastrpc")]);
+    assert!(hexagon::kernel_compiler(&machine.var("HEXAGON_SDK_ROOT", "/usr")).unwrap().is_llvm());
+
+    let tree =
+        tree.hexagon("/opt/Hexagon_SDK/6.2.0.1", "8.8.06", &[73]).folder("/opt/Hexagon_SDK/6.2.0.1/ipc/fastrpc/incs");
+    let sdk = Request::new("hexagon").find(&tree.machine()).unwrap();
+    assert!(sdk.include_dirs.contains(&tree.path("/opt/Hexagon_SDK/6.2.0.1/ipc/fastrpc/incs")));
 }

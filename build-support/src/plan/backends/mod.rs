@@ -46,16 +46,14 @@ pub(super) struct Part {
     jobs: Vec<Job>,
     /// Makes one more object from those of the jobs.
     link: Option<Link>,
-    /// A generated header, for all of the library's sources.
-    header: Option<PathBuf>,
+    /// Generated headers, for all of the library's sources.
+    headers: Vec<PathBuf>,
 }
 
 impl Part {
-    /// Lets `jobs` include the header that this part generates.
+    /// Lets `jobs` include the headers that this part generates.
     pub fn offer_headers(&self, jobs: &mut [Job]) {
-        let Some(header) = &self.header else { return };
-        add_arguments(jobs, &[format!("-I{}", header.parent().expect("a header is in a folder").display())]);
-        jobs.iter_mut().for_each(|job| job.needs.push(header.clone()));
+        offer_headers(&self.headers, jobs);
     }
 
     /// Adds its compiles, each with `macros`, and its link to `draft`.
@@ -70,6 +68,13 @@ impl Part {
         }
         objects
     }
+}
+
+/// Lets `jobs` include `headers`, which lie in the folder of the first or below it.
+fn offer_headers(headers: &[PathBuf], jobs: &mut [Job]) {
+    let Some(first) = headers.first() else { return };
+    add_arguments(jobs, &[format!("-I{}", first.parent().expect("a header is in a folder").display())]);
+    jobs.iter_mut().for_each(|job| job.needs.extend_from_slice(headers));
 }
 
 /// Whether `library` has `backend` sources that need its SDK, and if so whether this build wants any. DSP code without

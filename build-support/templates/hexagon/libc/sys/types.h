@@ -1,0 +1,2 @@
+/* For a compiler with no C library. FastRPC's headers include it. */
+#include <stddef.h>
