@@ -18,7 +18,8 @@ use kernwright::{Machine, Manifest};
 use kernwright_probes::object::{Binding, Depth, Edits, Object};
 use kernwright_probes::{Binary, ObjectFormat, Target, Version};
 use kernwright_runtime::{Program, Runner, Tensors};
-use syntax::expr::{Condition, Expr};
+use syntax::condition::Condition;
+use syntax::expr::Expr;
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_PARSER").expect("FUZZ_PARSER names a parser"));
 
@@ -39,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn signature(text: &str) {
-    if let Ok(signature) = syntax::signature::Signature::parse(text) {
+    if let Ok(signature) = syntax::signature::Signature::parse(text, &[], &[]) {
         assert!(signature.passed().len() <= signature.arguments.len());
     }
     if let Ok(length) = Expr::parse(text)

@@ -7,6 +7,9 @@ use crate::error::{Error, Result, error};
 /// One word for each parameter, and room for those of a case.
 pub(crate) type Words = [u64; COMPUTE_UNITS + 1];
 
+/// What the start of any buffer is a multiple of, on the host and on each device.
+const MEMORY_ALIGNMENT: usize = 128;
+
 /// What the checks need to know of an argument.
 #[derive(Clone, Copy)]
 pub(crate) enum Given<'a> {
@@ -16,6 +19,8 @@ pub(crate) enum Given<'a> {
     Slice {
         element: Type,
         length: usize,
+        /// In bytes, from the start of its memory.
+        offset: usize,
         writable: bool,
     },
     Packed(&'static Layout, &'a [u64]),
@@ -42,6 +47,8 @@ pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> R
                 }
                 words[index] = length;
             }
+            // For `aligned` and `is_some`: an address that is aligned as the real one is.
+            (_, Given::Slice { offset, .. }) => words[index] = (MEMORY_ALIGNMENT + offset) as u64,
             _ => {}
         }
     }

@@ -65,9 +65,12 @@ impl<'a> Argument<'a> {
         match self.0 {
             Value::Nothing => Given::Nothing,
             Value::Scalar(number, word) => Given::Scalar(number, word),
-            Value::Slice { region, writable } => {
-                Given::Slice { element: region.element, length: region.length, writable }
-            }
+            Value::Slice { region, writable } => Given::Slice {
+                element: region.element,
+                length: region.length,
+                offset: region.address().offset,
+                writable,
+            },
             Value::Packed { layout, dims, .. } => Given::Packed(layout, dims),
         }
     }

@@ -9,7 +9,7 @@ use kernwright_probes::{Error, Result};
 use super::cache::{Product, hash_bytes};
 use super::precompiled::{Precompiled, Shortcut};
 use super::{Executor, command, depfile, files, include_scan, lock, pool, sccache};
-use crate::model::{Action, Driver, Job, Link, SourceKind, Step, Translator};
+use crate::model::{Action, Check, Driver, Job, Link, SourceKind, Step, Translator};
 
 /// What one run of a compiler left.
 struct Compiled {
@@ -67,7 +67,7 @@ impl Executor<'_> {
         let named = if job.kind == SourceKind::Device { include_scan::named_files(job, self.root) } else { Vec::new() };
         let mut compiled = match &job.driver {
             Driver::InProcess(translator) => self.translate(translator, job, &named, &output)?,
-            _ => self.run_compiler(job, &shortcut.flags, &output)?,
+            _ => self.run_checked(job, &shortcut.flags, &output)?,
         };
         if !compiled.succeeded || !output.is_file() {
             return Err(failure(job, &compiled.messages));
@@ -85,6 +85,25 @@ impl Executor<'_> {
             files::write(output, bytes)?;
         }
         Ok(Compiled { succeeded: translated.product.is_some(), read: translated.read, messages: translated.messages })
+    }
+
+    /// Even a warning on one of the job's checks is a failure, unless its second try ends that.
+    fn run_checked(&self, job: &Job, extra: &[String], output: &Path) -> Result<Compiled> {
+        let (mut extra, mut first_messages) = (extra.to_vec(), None);
+        loop {
+            let compiled = self.run_compiler(job, &extra, output)?;
+            let failed: Vec<&Check> =
+                job.checks.iter().filter(|check| compiled.messages.contains(&check.label)).collect();
+            if failed.is_empty() {
+                return Ok(compiled);
+            }
+            let messages = first_messages.take().unwrap_or(compiled.messages);
+            if failed.iter().any(|check| extra.contains(&check.second_try)) {
+                return Ok(Compiled { succeeded: false, messages, ..compiled });
+            }
+            extra.extend(failed.iter().map(|check| check.second_try.clone()));
+            first_messages = Some(messages);
+        }
     }
 
     fn run_compiler(&self, job: &Job, extra: &[String], output: &Path) -> Result<Compiled> {

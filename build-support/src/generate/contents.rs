@@ -9,7 +9,7 @@ use super::{LibraryPlan, Linked};
 use crate::manifest::Manifest;
 use crate::manifest::isa::Isa;
 #[cfg(feature = "kernels")]
-use crate::manifest::kernel::Kernel;
+use crate::manifest::kernel::{Entry, Kernel};
 use crate::model::Dropped;
 
 /// All that a crate's generated code is made from.
@@ -85,4 +85,7 @@ pub(crate) struct VariantPlan {
     pub detection: Detection,
     /// The calling convention, where it is not the system's own.
     pub foreign_abi: Option<&'static str>,
+    pub has_assembly: bool,
+    #[cfg(feature = "kernels")]
+    pub entry: Entry,
 }

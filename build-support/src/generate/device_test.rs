@@ -1,50 +1,70 @@
 //! The test of a kernel's device code, which goes through its generated `launch`.
 
-use super::Contents;
-use super::test::{Call, scalar_value};
-use super::{element_path, indent};
-use crate::manifest::syntax::signature::{Kind, Returns};
+use super::test_arguments::{Call, Description, raw_value};
+use super::{Contents, indent, raw, runtime};
+use crate::manifest::syntax::signature::Kind;
+use crate::manifest::syntax::types::Type;
 
 pub(super) const HARNESS: &str = include_str!("../../templates/harness/devices.rs");
 
-/// The statement that tests the last of `calls` on devices, where `kernel` is its CPU test. The others pack for it.
-pub(super) fn check(calls: &[Call], plan: &Contents) -> Option<String> {
-    let kernel = calls.last()?.kernel;
+/// The statement that tests a kernel on devices, where `kernel` is its CPU test.
+pub(super) fn check(description: &Description, plan: &Contents) -> Option<String> {
+    let kernel = &description.calls.last()?.planned.kernel;
     let mut backends = String::new();
     for (_, spec, _) in plan.devices.code_of(kernel) {
-        let (backend, tolerance) = (spec.backend, spec.tolerance.unwrap_or(kernel.test.tolerance));
-        backends += &format!("(::kernwright_runtime::{backend}::BACKEND, {tolerance:?}, {}), ", spec.local.is_empty());
+        let tolerances = description.tolerances(spec.tolerance.as_ref().unwrap_or(&kernel.test.tolerance));
+        backends +=
+            &format!("(::kernwright_runtime::{}::BACKEND, {tolerances}, {}), ", spec.backend, spec.local.is_empty());
     }
     if backends.is_empty() {
         return None;
     }
-    let (mut before, mut launches, mut after) = (String::new(), String::new(), String::new());
-    let mut buffer = |index: usize, element: &str, mutable: bool| {
-        before += &format!("let mut b{index} = run.upload::<{}>({index})?;\n", element_path(element, &plan.manifest));
-        after += &format!("run.collect({index}, &b{index})?;\n");
-        if mutable {
-            format!("b{index}.slice_mut(run.range({index}))?")
-        } else {
-            format!("b{index}.slice(run.range({index}))?")
-        }
-    };
-    for Call { kernel, positions } in calls {
-        let (signature, mut arguments) = (&kernel.signature, vec!["run.queue".to_owned()]);
-        for (argument, &index) in signature.arguments.iter().zip(positions) {
+    let mut body = Body::default();
+    for call in &description.calls {
+        body.launch(call);
+    }
+    let body = indent(&format!("{}{}{}Ok(())", body.uploads, body.launches, body.downloads));
+    Some(format!("unsafe {{ kw_harness::devices::check(&kernel, &[{backends}], &|run, v| {{\n{body}}}) }}\n"))
+}
+
+/// The statements of one case.
+#[derive(Default)]
+struct Body {
+    uploads: String,
+    launches: String,
+    downloads: String,
+}
+
+impl Body {
+    /// The argument for the buffer at `index`, which is uploaded before and collected after.
+    fn buffer(&mut self, index: usize, element: &Type, mutable: bool) -> String {
+        self.uploads += &format!("let mut b{index} = run.upload::<{}>({index})?;\n", runtime::element_path(element));
+        self.downloads += &format!("run.collect({index}, &b{index})?;\n");
+        format!("b{index}.{}(run.range({index}))?", if mutable { "slice_mut" } else { "slice" })
+    }
+
+    fn launch(&mut self, call: &Call) {
+        let (name, signature) = (&call.planned.kernel.name, &call.planned.kernel.signature);
+        let mut arguments = vec!["run.queue".to_owned()];
+        for (argument, &index) in signature.arguments.iter().zip(&call.positions) {
             arguments.push(match &argument.kind {
-                Kind::Scalar(_) if signature.supplier(&argument.name).is_some() => continue,
-                Kind::Scalar(number) => scalar_value(*number, &format!("v[{index}]")),
-                Kind::Slice { mutable, element, .. } => buffer(index, element, *mutable),
-                Kind::Packed(_) => format!("&b{index}"),
+                Kind::Value(_) if signature.supplier(&argument.name).is_some() => continue,
+                Kind::Value(value) if value.is_struct() => format!("run.value({index})"),
+                Kind::Value(value) => raw::lift(value, &format!("({})", raw_value(value, &format!("v[{index}]")))),
+                Kind::Slice(slice) if slice.is_optional => {
+                    let buffer = self.buffer(index, &slice.element, slice.mutable);
+                    format!("if run.is_present({index}) {{ Some({buffer}) }} else {{ None }}")
+                }
+                Kind::Slice(slice) => self.buffer(index, &slice.element, slice.mutable),
+                Kind::Packed(_) | Kind::Pointer { .. } => format!("&b{index}"),
             });
         }
-        let result = positions.last().copied().unwrap_or(0);
-        if let Returns::Scalar(number) = signature.returns {
-            arguments.push(buffer(result, number.rust, true));
+        let mut binding = String::new();
+        match (signature.returned_value(), call.result) {
+            (Some(value), Some(index)) => arguments.push(self.buffer(index, value, true)),
+            (None, Some(index)) => binding = format!("let b{index} = "),
+            _ => {}
         }
-        let binding = if signature.made().is_some() { format!("let b{result} = ") } else { String::new() };
-        launches += &format!("{binding}super::{}::launch({})?;\n", kernel.name, arguments.join(", "));
+        self.launches += &format!("{binding}super::{name}::launch({})?;\n", arguments.join(", "));
     }
-    let body = indent(&format!("{before}{launches}{after}Ok(())"));
-    Some(format!("unsafe {{ kw_harness::devices::check(&kernel, &[{backends}], &|run, v| {{\n{body}}}) }}\n"))
 }

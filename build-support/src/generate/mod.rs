@@ -10,9 +10,13 @@ mod detection;
 #[cfg(feature = "kernels")]
 mod device_test;
 mod dropped;
+#[cfg(feature = "kernels")]
+mod hints;
 mod linked;
 #[cfg(feature = "kernels")]
 mod modules;
+#[cfg(feature = "kernels")]
+mod raw;
 #[cfg(feature = "kernels")]
 mod runtime;
 mod startup;
@@ -20,6 +24,8 @@ mod support;
 pub(crate) mod template;
 #[cfg(feature = "kernels")]
 mod test;
+#[cfg(feature = "kernels")]
+mod test_arguments;
 pub(crate) mod trampolines;
 #[cfg(feature = "kernels")]
 mod types;
@@ -34,6 +40,8 @@ pub(crate) use detection::Detection;
 pub(crate) use linked::{DeferredTable, LibraryPlan, LibraryVariant, Linked, LinkedEntry, RowStartup, Startup};
 #[cfg(feature = "kernels")]
 pub(crate) use modules::{Devices, Module, image_name};
+#[cfg(feature = "kernels")]
+pub(crate) use runtime::obstacle;
 
 /// The files to write under `OUT_DIR`.
 pub(crate) fn files(plan: &Contents) -> Vec<(&'static str, String)> {
@@ -53,20 +61,19 @@ pub(crate) fn files(plan: &Contents) -> Vec<(&'static str, String)> {
 
 #[cfg(feature = "kernels")]
 fn with_kernels(mut code: String, plan: &Contents) -> Vec<(&'static str, String)> {
-    code.extend(plan.manifest.records.iter().map(types::record));
+    code += &types::definitions(&plan.manifest, &plan.target);
     code += &runtime::shared(plan);
     if plan.kernels.is_empty() {
         return vec![("kernels.rs", code)];
     }
     for layout in &plan.manifest.packed {
-        let maker = plan.kernels.iter().find(|kernel| kernel.kernel.makes(&layout.name));
-        code.extend(maker.map(|maker| types::packed(layout, maker)));
+        if let Some(maker) = plan.kernels.iter().find(|planned| planned.kernel.makes(&layout.name)) {
+            code += &types::packed(layout, &maker.kernel.name);
+        }
     }
-    code.extend(
-        plan.kernels.iter().map(|kernel| {
-            wrapper::kernel(kernel, &plan.manifest, &plan.linked, &runtime::kernel(&kernel.kernel, plan))
-        }),
-    );
+    for planned in &plan.kernels {
+        code += &wrapper::kernel(planned, plan, &runtime::kernel(&planned.kernel, plan));
+    }
     code += &format!(
         "\n#[cfg(test)]\n{ALLOW_IN_MODULES}\nmod kernwright_checks {{\n    \
          include!(concat!(env!(\"OUT_DIR\"), \"/kernwright_checks.rs\"));\n}}\n"
@@ -86,10 +93,4 @@ fn doc_comment(text: &str) -> String {
 
 fn indent(code: &str) -> String {
     code.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("    {line}\n") }).collect()
-}
-
-/// An element type as a kernel's module names it.
-#[cfg(feature = "kernels")]
-fn element_path(element: &str, manifest: &crate::manifest::Manifest) -> String {
-    if manifest.record(element).is_some() { format!("super::{element}") } else { element.to_owned() }
 }

@@ -1,5 +1,6 @@
 //! Kernels' device code, as the generated Rust embeds it.
 
+use crate::abi::Definition;
 use crate::manifest::Manifest;
 use crate::manifest::device::DeviceSpec;
 use crate::manifest::kernel::Kernel;
@@ -54,10 +55,10 @@ impl Module {
         manifest.kernels.iter().filter(|kernel| self.entries.iter().any(|(name, _)| *name == kernel.name)).collect()
     }
 
-    /// Each kernel that it defines, and the name of its entry.
-    pub fn named_entries<'a>(&'a self, manifest: &'a Manifest) -> Vec<(&'a Kernel, &'a str)> {
-        let entries = self.entries.iter().map(|(_, entry)| entry.as_str());
-        self.kernels(manifest).into_iter().zip(entries).collect()
+    /// The function of each kernel that it defines.
+    pub fn definitions<'a>(&'a self, manifest: &'a Manifest) -> Vec<Definition<'a>> {
+        let entries = self.kernels(manifest).into_iter().zip(&self.entries);
+        entries.map(|(kernel, (_, entry))| Definition::new(kernel, entry)).collect()
     }
 }
 

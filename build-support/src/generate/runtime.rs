@@ -2,13 +2,19 @@
 //!
 //! In the closures, `w` holds one word for each parameter. The lengths and conditions in them are the CPU wrapper's.
 
+use kernwright_probes::Target;
+
 use super::Contents;
 use super::image_name;
-use super::{ALLOW_IN_MODULES, checks, doc_comment, element_path, indent};
+use super::{ALLOW_IN_MODULES, checks, doc_comment, indent, raw, types};
+use crate::abi::layout;
 use crate::manifest::device::{CUDA, DeviceSpec, OPENCL};
 use crate::manifest::kernel::Kernel;
+use crate::manifest::syntax::condition::Condition;
 use crate::manifest::syntax::expr::Expr;
-use crate::manifest::syntax::signature::{Kind, Length, PackedUse, Returns};
+use crate::manifest::syntax::number::Class;
+use crate::manifest::syntax::signature::{Kind, Length, PackedUse, Slice};
+use crate::manifest::syntax::types::Type;
 use crate::manifest::types::Packed;
 
 const IMPORTS: &str = "use ::kernwright_runtime::{self as kw_runtime, describe as kw_describe};\n";
@@ -30,22 +36,13 @@ pub(super) fn shared(plan: &Contents) -> String {
         return code;
     }
     let mut body = format!("{IMPORTS}use super::kernwright_support::Size;\n");
-    for name in plan.manifest.records.iter().map(|record| &record.name) {
-        body += &format!(
-            "
-// SAFETY: its fields are numbers, with no padding.
-unsafe impl kw_runtime::bytemuck::Zeroable for super::{name} {{}}
-// SAFETY: likewise.
-unsafe impl kw_runtime::bytemuck::Pod for super::{name} {{}}
-// SAFETY: the size is its own, and it is aligned as a number is.
-unsafe impl kw_runtime::Element for super::{name} {{
-    const TYPE: kw_runtime::Type = kw_runtime::Type {{ name: {name:?}, size: ::core::mem::size_of::<Self>(), number: None }};
-}}
-"
-        );
+    for element in types::all(&plan.manifest) {
+        if !element.is_enum() && element.rust.is_none() && unfit(&element, &plan.target).is_none() {
+            body += &element_impls(&element);
+        }
     }
     for packed in &plan.manifest.packed {
-        body.extend(kernels().find(|kernel| kernel.uses(&packed.name)).map(|user| layout(packed, user, plan)));
+        body.extend(kernels().find(|kernel| kernel.uses(&packed.name)).map(|user| layout(packed, user)));
     }
     for (position, module) in plan.devices.modules.iter().enumerate() {
         let options = if module.spec.backend == OPENCL { module.options.flags.join(" ") } else { String::new() };
@@ -63,8 +60,65 @@ unsafe impl kw_runtime::Element for super::{name} {{
     )
 }
 
+/// Why the runtime cannot call `kernel`, and the way round that.
+pub(crate) fn obstacle(kernel: &Kernel, target: &Target) -> Option<(String, &'static str)> {
+    if kernel.signature.has_raw_pointers() {
+        return Some(("it takes a raw pointer".to_owned(), "give it a length, as in `&[f32; n]`"));
+    }
+    let mut elements = kernel.signature.kinds().into_iter().filter_map(Kind::element);
+    if let Some(problem) = elements.find_map(|element| unfit(element, target)) {
+        return Some(problem);
+    }
+    let mut exprs: Vec<&Expr> = kernel.requires.iter().flat_map(Condition::exprs).collect();
+    for (_, slice) in kernel.signature.slices() {
+        exprs.extend(slice.length.parts().into_iter().flat_map(Expr::all));
+    }
+    exprs.extend(kernel.devices.iter().flat_map(|spec| &spec.global).flat_map(Expr::all));
+    let field = exprs.into_iter().filter_map(Expr::name).find(|name| name.contains('.'))?;
+    Some((format!("it depends on the field `{field}`, which is in a buffer there"), "make that an argument of its own"))
+}
+
+/// Why a buffer cannot hold `element`. A buffer's bytes come from anywhere and go anywhere.
+fn unfit(element: &Type, target: &Target) -> Option<(String, &'static str)> {
+    let name = &element.name;
+    if !element.is_struct() {
+        None
+    } else if element.rust.is_some() {
+        Some((format!("`{name}` is the crate's own type"), "remove its `rust` key, and convert to the generated one"))
+    } else if element.is_restricted() {
+        Some((format!("`{name}` holds a `bool` or an enum"), "make that field an integer, or an argument of its own"))
+    } else if layout::Layout::of(element, target).has_padding {
+        Some((
+            format!("`{name}` has padding"),
+            "declare the padding as a field, such as `pad = \"[u8; 2]\"`, here and in C",
+        ))
+    } else {
+        None
+    }
+}
+
+fn element_impls(element: &Type) -> String {
+    let name = &element.name;
+    let description = match element.is_struct() {
+        true => format!("kw_runtime::Type {{ name: {name:?}, size: ::core::mem::size_of::<Self>(), number: None }}"),
+        false => element_type(element),
+    };
+    format!(
+        "
+// SAFETY: it is made of numbers, with no padding.
+unsafe impl kw_runtime::bytemuck::Zeroable for super::{name} {{}}
+// SAFETY: likewise.
+unsafe impl kw_runtime::bytemuck::Pod for super::{name} {{}}
+// SAFETY: the size is its own, and it is aligned as a number is.
+unsafe impl kw_runtime::Element for super::{name} {{
+    const TYPE: kw_runtime::Type = {description};
+}}
+"
+    )
+}
+
 /// `user` is a kernel that shares the layout, and so has the variants that all of them have.
-fn layout(layout: &Packed, user: &Kernel, plan: &Contents) -> String {
+fn layout(layout: &Packed, user: &Kernel) -> String {
     let spell = |dim: &str| format!("w[{}]", layout.dims.iter().position(|name| name == dim).unwrap_or(0));
     let length = |row: &str| format!("({}).0", checks::size(layout.length(row), &spell));
     let mut arms = String::new();
@@ -76,8 +130,8 @@ fn layout(layout: &Packed, user: &Kernel, plan: &Contents) -> String {
     }
     format!(
         "\npub static LAYOUT_{name}: kw_describe::Layout = kw_describe::Layout {{\n    name: {name:?},\n    element: {},\n    \
-         length: |processor, w| match (processor, super::{}::selected().name()) {{\n{arms}        _ => None,\n    }},\n}};\n",
-        element_type(&layout.element, plan),
+         length: |processor, w| match (processor, super::{}::kw_best().name()) {{\n{arms}        _ => None,\n    }},\n}};\n",
+        element_type(&layout.element),
         user.name,
         name = layout.name
     )
@@ -87,8 +141,25 @@ fn processor(backend: &str) -> &'static str {
     if backend == OPENCL { "kw_runtime::Processor::OpenCl" } else { "kw_runtime::Processor::Cuda" }
 }
 
-fn element_type(element: &str, plan: &Contents) -> String {
-    format!("<{} as kw_runtime::Element>::TYPE", element_path(element, &plan.manifest))
+/// The Rust type of a buffer's elements. An enum is its integer there.
+pub(super) fn element_path(element: &Type) -> String {
+    if element.is_enum() { raw::value_type(element) } else { types::path(element, "super::") }
+}
+
+pub(super) fn element_type(element: &Type) -> String {
+    if element.is(Class::Half) {
+        return format!("kw_runtime::Type::{}", element.name.to_uppercase());
+    }
+    format!("<{} as kw_runtime::Element>::TYPE", element_path(element))
+}
+
+/// The raw number of this type that the word at `position` holds.
+fn word(of: &Type, position: usize) -> String {
+    match of.name.as_str() {
+        "f32" => format!("f32::from_bits(w[{position}] as u32)"),
+        "f64" => format!("f64::from_bits(w[{position}])"),
+        _ => format!("w[{position}] as {}", raw::value_type(of)),
+    }
 }
 
 /// The items that go into a kernel's own module.
@@ -108,21 +179,15 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn position(&self, name: &str) -> usize {
-        self.kernel.signature.arguments.iter().position(|argument| argument.name == name).unwrap_or(0)
+        self.kernel.signature.arguments.iter().position(|argument| argument.name == name).expect("an argument")
     }
 
-    /// The value of a number, or of the element that stands in a slice's place.
+    /// The value of a number, or the address of a slice.
     fn value(&self, name: &str) -> String {
         let position = self.position(name);
-        let number = match &self.kernel.signature.arguments[position].kind {
-            Kind::Scalar(number) => number.rust,
-            Kind::Slice { element, .. } => element,
-            Kind::Packed(_) => "usize",
-        };
-        match number {
-            "f32" => format!("f32::from_bits(w[{position}] as u32)"),
-            "f64" => format!("f64::from_bits(w[{position}])"),
-            integer => format!("w[{position}] as {integer}"),
+        match &self.kernel.signature.arguments[position].kind {
+            Kind::Value(value) => word(value, position),
+            _ => format!("w[{position}]"),
         }
     }
 
@@ -130,17 +195,52 @@ impl Writer<'_> {
         format!("kw_describe::Formula {{ text: {text:?}, value: |w| ({size}).0 }}")
     }
 
-    fn slice(&self, element: &str, access: &str, length: &Length) -> String {
+    fn slice(&self, element: &Type, access: &str, length: &Length, optional: bool) -> String {
         let size = checks::length(length, &|name| self.value(name));
         let (text, exact, whole) = match length {
             Length::Exactly(length) => (length.to_string(), true, length.name().map(|name| self.position(name))),
             Length::AtLeast(length) => (length.to_string(), false, None),
-            Length::Strided { .. } => (checks::formula(length), false, None),
+            Length::Strided { .. } => (length.to_string(), false, None),
         };
-        let (element, length) = (element_type(element, self.plan), self.formula(&text, &size));
+        let (element, length) = (element_type(element), self.formula(&text, &size));
         format!(
-            "Slice {{ element: {element}, access: kw_describe::Access::{access}, length: {length}, exact: {exact}, whole: {whole:?}, optional: false }}"
+            "Slice {{ element: {element}, access: kw_describe::Access::{access}, length: {length}, exact: {exact}, \
+             whole: {whole:?}, optional: {optional} }}"
         )
+    }
+
+    /// A slice of one element, which stands for a struct or a result.
+    fn single(&self, element: &Type, access: &str) -> String {
+        self.slice(element, access, &Length::Exactly(Expr::Literal(1)), false)
+    }
+
+    fn condition(&self, condition: &Condition) -> String {
+        let (mut holds, each) = (checks::holds(condition, &|name| self.value(name)), condition.slice());
+        let each = each.map(|slice| self.position(slice));
+        if let Some(position) = each {
+            let element = self.kernel.signature.arguments[position].kind.element().expect("a slice of integers");
+            holds = format!("{{ let kw_element = {}; {holds} }}", word(element, position));
+        }
+        format!("kw_describe::Condition {{ text: {:?}, each: {each:?}, holds: |w| {holds} }}", condition.to_string())
+    }
+
+    /// The kernel's own, after those that keep each enum to its values.
+    fn conditions(&self) -> Vec<String> {
+        let mut conditions: Vec<String> = Vec::new();
+        for (position, argument) in self.kernel.signature.arguments.iter().enumerate() {
+            let (element, each) = match &argument.kind {
+                Kind::Value(value) if value.is_enum() => (value, None),
+                Kind::Slice(Slice { element, is_uninit: false, .. }) if element.is_enum() => (element, Some(position)),
+                _ => continue,
+            };
+            let values: Vec<i64> = element.values().iter().map(|(_, value)| *value).collect();
+            let named: Vec<String> = element.values().iter().map(|(name, value)| format!("{value} ({name})")).collect();
+            let text = format!("{}{} is one of {}", argument.name, each.map_or("", |_| "[..]"), named.join(", "));
+            let holds = format!("{values:?}.contains(&({}))", word(element, position));
+            conditions.push(format!("kw_describe::Condition {{ text: {text:?}, each: {each:?}, holds: |w| {holds} }}"));
+        }
+        conditions.extend(self.kernel.requires.iter().map(|condition| self.condition(condition)));
+        conditions
     }
 
     fn packed(&self, packed: &PackedUse, access: &str) -> String {
@@ -154,9 +254,11 @@ impl Writer<'_> {
     fn device_code(&self, module: usize, spec: &DeviceSpec, entry: &str) -> String {
         let size = |size: &Expr| self.formula(&size.to_string(), &checks::size(size, &|name| self.value(name)));
         let global: Vec<String> = spec.global.iter().map(size).collect();
+        let requires = self.kernel.signature.conditions_for_devices();
+        let requires = requires.iter().map(|condition| self.condition(condition)).collect::<Vec<String>>().join(", ");
         let local: Vec<String> = spec.local.iter().map(|&items| size(&Expr::Literal(items as _))).collect();
         format!(
-            "        kw_describe::DeviceCode {{ processor: {}, cases: &[kw_describe::Case {{ name: \"default\", requires: &[], \
+            "        kw_describe::DeviceCode {{ processor: {}, cases: &[kw_describe::Case {{ name: \"default\", requires: &[{requires}], \
              prefer: &[], device: None, scratch: &[], steps: &[kw_describe::Step {{ \
              module: &super::kernwright_devices::MODULE_{module}, name: {:?}, entry: {entry:?}, \
              global: &[{}], local: &[{}], shared: None }}] }}] }},\n",
@@ -176,40 +278,32 @@ impl Writer<'_> {
         let (mut parameters, mut arguments, mut result) = (String::new(), Vec::<String>::new(), String::new());
         for (position, argument) in signature.arguments.iter().enumerate() {
             let (shape, value) = match &argument.kind {
-                Kind::Scalar(number) => {
-                    (format!("Scalar({})", element_type(number.rust, self.plan)), self.value(&argument.name))
+                Kind::Value(value) if value.is_struct() => {
+                    (self.single(value, "Read"), format!("::core::ptr::read({})", pointer(position)))
                 }
-                Kind::Slice { mutable, element, length } => {
-                    (self.slice(element, if *mutable { "Write" } else { "Read" }, length), pointer(position))
+                Kind::Value(value) => (format!("Scalar({})", element_type(value)), word(value, position)),
+                Kind::Slice(Slice { mutable, element, length, is_optional, .. }) => {
+                    let mut first = pointer(position);
+                    if let Some(offset) = checks::first_row(length, &|name| self.value(name)) {
+                        first = format!("support::skip({first}, {offset})");
+                    }
+                    (self.slice(element, if *mutable { "Write" } else { "Read" }, length, *is_optional), first)
                 }
                 Kind::Packed(packed) => (self.packed(packed, "Read"), pointer(position)),
+                Kind::Pointer { .. } => unreachable!("planning found no `obstacle`"),
             };
             parameters += &parameter(&argument.name, shape);
             arguments.push(value);
         }
-        match &signature.returns {
-            Returns::Nothing => {}
-            Returns::Scalar(number) => {
-                parameters +=
-                    &parameter("return", self.slice(number.rust, "Return", &Length::Exactly(Expr::Literal(1))));
-                result = format!("*{} = ", pointer(arguments.len()));
-            }
-            Returns::Packed(packed) => {
-                parameters += &parameter("return", self.packed(packed, "Return"));
-                arguments.push(pointer(arguments.len()));
-            }
+        if let Some(value) = signature.returned_value() {
+            parameters += &parameter("return", self.single(value, "Return"));
+            result = format!("*{} = ", pointer(arguments.len()));
         }
-        let mut conditions = String::new();
-        for condition in &self.kernel.requires {
-            let element = condition.slice().map(|slice| format!("let kw_element = {}; ", self.value(slice)));
-            conditions += &format!(
-                "        kw_describe::Condition {{ text: {:?}, each: {:?}, holds: |w| {{ {}{} }} }},\n",
-                condition.to_string(),
-                condition.slice().map(|slice| self.position(slice)),
-                element.unwrap_or_default(),
-                checks::holds(condition, &|name| self.value(name))
-            );
+        if let Some(packed) = signature.made() {
+            parameters += &parameter("return", self.packed(packed, "Return"));
+            arguments.push(pointer(arguments.len()));
         }
+        let conditions: String = self.conditions().iter().map(|condition| format!("        {condition},\n")).collect();
         let code = self.plan.devices.code_of(self.kernel);
         let devices: String =
             code.into_iter().map(|(module, spec, entry)| self.device_code(module, spec, entry)).collect();
@@ -222,7 +316,7 @@ impl Writer<'_> {
     name: {name:?},
     parameters: &[\n{parameters}    ],
     conditions: &[\n{conditions}    ],
-    selected: || (self::selected().index, self::selected().name()),
+    selected: || (self::kw_best().index, self::kw_best().name()),
     call: |variant, w| {{ {result}(KW_ALL[variant].entry)({}); }},
     devices: &[\n{devices}    ],
 }}) }};
@@ -236,31 +330,27 @@ impl Writer<'_> {
         let unused =
             |name: &'static str| if signature.argument(name).is_ok() { format!("kw_{name}") } else { name.to_owned() };
         let queue = unused("queue");
-        let (mut parameters, mut arguments) = (format!("    {queue}: &::kernwright_runtime::Queue,\n"), String::new());
-        let mut add = |name: &str, kind: String, constructor: &str| {
-            parameters += &if kind.is_empty() { kind } else { format!("    {name}: {kind},\n") };
-            arguments += &format!("        kw_runtime::Argument::{constructor}({name}),\n");
-        };
-        let slice = |element: &str, mutable: bool| {
-            let (kind, element) =
-                (if mutable { "SliceMut" } else { "Slice" }, element_path(element, &self.plan.manifest));
-            format!("impl ::core::convert::Into<::kernwright_runtime::{kind}<'a, {element}>>")
-        };
+        let mut launch =
+            Launch { parameters: format!("    {queue}: &::kernwright_runtime::Queue,\n"), ..Launch::default() };
         let packed = |packed: &PackedUse| format!("::kernwright_runtime::Packed<super::{}>", packed.layout);
         for argument in &signature.arguments {
+            let name = &argument.name;
             match &argument.kind {
-                Kind::Scalar(_) if signature.supplier(&argument.name).is_some() => add("", String::new(), "inferred"),
-                Kind::Scalar(number) => add(&argument.name, number.rust.to_owned(), "scalar"),
-                Kind::Slice { mutable: true, element, .. } => add(&argument.name, slice(element, true), "slice_mut"),
-                Kind::Slice { element, .. } => add(&argument.name, slice(element, false), "slice"),
-                Kind::Packed(layout) => add(&argument.name, format!("&'a {}", packed(layout)), "packed"),
+                Kind::Value(_) if signature.supplier(name).is_some() => launch.pass("inferred()"),
+                Kind::Value(value) => launch.take_value(name, value, &queue),
+                Kind::Slice(slice) => launch.take_slice(name, &slice.element, slice.mutable, slice.is_optional),
+                Kind::Packed(layout) => {
+                    launch.take(name, &format!("&'a {}", packed(layout)), &format!("packed({name})"))
+                }
+                Kind::Pointer { .. } => unreachable!("planning found no `obstacle`"),
             }
         }
         let mut doc = format!("Enqueues `{name}` on a device, and returns without waiting for it.");
-        if let Returns::Scalar(number) = signature.returns {
-            add(&unused("result"), slice(number.rust, true), "slice_mut");
+        if let Some(value) = signature.returned_value() {
+            launch.take_slice(&unused("result"), value, true, false);
             doc += " The last argument has one element, which receives the result.";
         }
+        let Launch { parameters, uploads, arguments } = launch;
         doc += "\n\n# Errors\n\nWhere the CPU function would panic, if a buffer belongs to another device, or if the driver fails.";
         if signature.is_unsafe {
             doc += "\n\n# Safety\n\nThe caller must meet the kernel's contract.";
@@ -268,10 +358,52 @@ impl Writer<'_> {
         let (method, returns) = signature.made().map_or(("launch", "()".to_owned()), |made| ("pack", packed(made)));
         format!(
             "\n{}#[allow(clippy::needless_lifetimes, clippy::extra_unused_lifetimes)]\n\
-             pub {}fn launch<'a>(\n{parameters}) -> ::kernwright_runtime::Result<{returns}> {{\n    \
+             pub {}fn launch<'a>(\n{parameters}) -> ::kernwright_runtime::Result<{returns}> {{\n{uploads}    \
              {queue}.{method}(&KERNEL, &mut [\n{arguments}    ])\n}}\n",
             doc_comment(&doc),
             if signature.is_unsafe { "unsafe " } else { "" }
         )
+    }
+}
+
+/// The pieces of a `launch` function.
+#[derive(Default)]
+struct Launch {
+    parameters: String,
+    uploads: String,
+    arguments: String,
+}
+
+impl Launch {
+    /// `argument` is a call of one of `Argument`'s functions.
+    fn pass(&mut self, argument: &str) {
+        self.arguments += &format!("        kw_runtime::Argument::{argument},\n");
+    }
+
+    fn take(&mut self, name: &str, kind: &str, argument: &str) {
+        self.parameters += &format!("    {name}: {kind},\n");
+        self.pass(argument);
+    }
+
+    fn take_value(&mut self, name: &str, value: &Type, queue: &str) {
+        let argument = if value.is_struct() {
+            self.uploads += &format!("    let {name} = {queue}.upload(&[{name}])?;\n");
+            format!("slice(&{name})")
+        } else if value.is_enum() {
+            format!("scalar({})", raw::lower(value, name))
+        } else {
+            format!("scalar({name})")
+        };
+        self.take(name, &types::path(value, "super::"), &argument);
+    }
+
+    fn take_slice(&mut self, name: &str, element: &Type, mutable: bool, is_optional: bool) {
+        let (kind, suffix) = if mutable { ("SliceMut", "_mut") } else { ("Slice", "") };
+        let slice = format!("::kernwright_runtime::{kind}<'a, {}>", element_path(element));
+        if is_optional {
+            self.take(name, &format!("Option<{slice}>"), &format!("optional{suffix}({name})"));
+        } else {
+            self.take(name, &format!("impl ::core::convert::Into<{slice}>"), &format!("slice{suffix}({name})"));
+        }
     }
 }

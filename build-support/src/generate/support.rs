@@ -6,6 +6,10 @@ use crate::manifest::isa;
 
 pub(super) fn module(plan: &Contents) -> String {
     let mut parts: Vec<String> = vec![include_str!("../../templates/support.rs").to_owned()];
+    #[cfg(feature = "kernels")]
+    if !plan.kernels.is_empty() {
+        parts.push(super::checks::SUPPORT.to_owned());
+    }
     let used = plan.detected();
     for variant in &used {
         let (name, rank, tests) = (&variant.isa.name, variant.isa.rank, variant.detection.expression());

@@ -1,101 +1,63 @@
 //! A kernel's safe function, and the module that holds its variants and dispatch.
 
-use super::Linked;
-use super::{ALLOW_IN_MODULES, checks, doc_comment, element_path, indent};
-use super::{KernelPlan, VariantPlan};
-use crate::manifest::Manifest;
-use crate::manifest::syntax::signature::{Kind, Returns, Signature};
+use super::{ALLOW_IN_MODULES, checks, doc_comment, indent, raw, types};
+use super::{Contents, KernelPlan, LinkedEntry, VariantPlan};
+use crate::manifest::syntax::signature::{Kind, PackedUse, Signature};
+
+const RELAXED: &str = "::core::sync::atomic::Ordering::Relaxed";
 
 /// The pieces of one kernel's code.
 struct Writer<'a> {
     plan: &'a KernelPlan,
+    contents: &'a Contents,
     name: &'a str,
     signature: &'a Signature,
-    manifest: &'a Manifest,
     /// `unsafe ` or nothing.
     qualifier: &'static str,
     /// The names of the Rust arguments, as in a call.
     passed: String,
-    /// The names and types of the C arguments.
-    raw: Vec<(&'a str, String)>,
+    /// That of `Entry`. A panic in a variant that is Rust unwinds through it.
+    abi: &'static str,
 }
 
 /// `more` is added to the kernel's module.
-pub(super) fn kernel(plan: &KernelPlan, manifest: &Manifest, linked: &Linked, more: &str) -> String {
-    let signature = &plan.kernel.signature;
-    let packed_element =
-        |layout: &str| element_path(manifest.layout(layout).map_or("", |layout| &layout.element), manifest);
-    let mut raw: Vec<(&str, String)> = Vec::new();
-    for argument in &signature.arguments {
-        let kind = match &argument.kind {
-            Kind::Scalar(number) => number.rust.to_owned(),
-            Kind::Slice { mutable: true, element, .. } => format!("*mut {}", element_path(element, manifest)),
-            Kind::Slice { element, .. } => format!("*const {}", element_path(element, manifest)),
-            Kind::Packed(packed) => format!("*const {}", packed_element(&packed.layout)),
-        };
-        raw.push((&argument.name, kind));
-    }
-    raw.extend(signature.made().map(|made| ("kw_packed", format!("*mut {}", packed_element(&made.layout)))));
+pub(super) fn kernel(plan: &KernelPlan, contents: &Contents, more: &str) -> String {
+    let (name, signature) = (&plan.kernel.name, &plan.kernel.signature);
     let passed: Vec<&str> = signature.passed().iter().map(|argument| argument.name.as_str()).collect();
-    let qualifier = if signature.is_unsafe { "unsafe " } else { "" };
-    let writer =
-        Writer { plan, name: &plan.kernel.name, signature, manifest, qualifier, passed: passed.join(", "), raw };
-
-    let body =
-        [writer.variant_type(), writer.table(linked), writer.dispatch(), writer.checked_call()].join("\n") + more;
-    let name = writer.name;
+    let writer = Writer {
+        plan,
+        contents,
+        name,
+        signature,
+        qualifier: if signature.is_unsafe { "unsafe " } else { "" },
+        passed: passed.join(", "),
+        abi: if plan.variants.iter().any(|variant| variant.entry.rust.is_some()) { "C-unwind" } else { "C" },
+    };
+    let body = [writer.variant_type(), writer.table(), writer.dispatch(), writer.checked_call()].join("\n");
     format!(
         "\n{}\n/// The variants of `{name}()`.\n{ALLOW_IN_MODULES}\npub mod {name} {{\n{}}}\n",
         writer.function(),
-        indent(&body)
+        indent(&(body + more))
     )
-}
-
-fn packed_dims(name: &str) -> String {
-    format!("{name}.0.dims()")
 }
 
 impl Writer<'_> {
     /// The Rust parameters and return type, after `first`. `scope` leads to the crate's types.
-    fn header(&self, first: &str, scope: &str) -> String {
-        let named =
-            |element: &str| format!("{}{element}", if self.manifest.record(element).is_some() { scope } else { "" });
-        let mut parameters: Vec<String> = Vec::from_iter((!first.is_empty()).then(|| first.to_owned()));
+    fn header(&self, first: &[&str], scope: &str) -> String {
+        let mut parameters: Vec<String> = first.iter().map(|parameter| (*parameter).to_owned()).collect();
         for argument in self.signature.passed() {
-            let kind = match &argument.kind {
-                Kind::Scalar(number) => number.rust.to_owned(),
-                Kind::Slice { mutable, element, .. } => {
-                    format!("&{}[{}]", if *mutable { "mut " } else { "" }, named(element))
-                }
-                Kind::Packed(packed) => format!("&{scope}{}", packed.layout),
-            };
-            parameters.push(format!("{}: {kind}", argument.name));
+            let reference = if let Kind::Packed(_) = argument.kind { "&" } else { "" };
+            parameters.push(format!("{}: {reference}{}", argument.name, raw::rust_type(&argument.kind, scope)));
         }
-        let returns = self.signature.made().map_or(self.raw_returns(), |made| format!(" -> {scope}{}", made.layout));
-        format!("({}){returns}", parameters.join(", "))
-    }
-
-    fn raw_returns(&self) -> String {
-        if let Returns::Scalar(number) = self.signature.returns {
-            format!(" -> {}", number.rust)
-        } else {
-            String::new()
+        match &self.signature.returns {
+            Some(kind) => format!("({}) -> {}", parameters.join(", "), raw::rust_type(kind, scope)),
+            None => format!("({})", parameters.join(", ")),
         }
-    }
-
-    fn raw_header(&self) -> String {
-        let parameters: Vec<String> = self.raw.iter().map(|(name, kind)| format!("{name}: {kind}")).collect();
-        format!("({}){}", parameters.join(", "), self.raw_returns())
-    }
-
-    fn raw_names(&self) -> String {
-        self.raw.iter().map(|(name, _)| *name).collect::<Vec<&str>>().join(", ")
     }
 
     /// The documentation of what can go wrong.
     fn contract(&self) -> String {
-        let demands: Vec<String> =
-            checks::all(&self.plan.kernel, &packed_dims).into_iter().map(|check| check.demand).collect();
+        let demands: Vec<String> = checks::all(&self.plan.kernel).into_iter().map(|check| check.demand).collect();
         let mut text = String::new();
         if !demands.is_empty() {
             text += &format!("\n\n# Panics\n\nUnless all of these hold:\n\n- {}", demands.join("\n- "));
@@ -116,7 +78,7 @@ impl Writer<'_> {
     }
 
     fn function(&self) -> String {
-        let (name, qualifier, header) = (self.name, self.qualifier, self.header("", ""));
+        let (name, qualifier, header) = (self.name, self.qualifier, self.header(&[], ""));
         let summary =
             self.plan.kernel.doc.clone().unwrap_or_else(|| format!("Runs the best variant of `{name}` for this CPU."));
         let doc = doc_comment(&(summary.trim().to_owned() + &self.contract()));
@@ -130,8 +92,12 @@ impl Writer<'_> {
 
     fn variant_type(&self) -> String {
         let (name, qualifier, passed) = (self.name, self.qualifier, &self.passed);
-        let doc = indent(&doc_comment(&format!("Runs this variant of `{name}`.{}", self.contract())));
-        let header = self.header("self", "super::");
+        let mut summary = format!("Runs this variant of `{name}`.");
+        if self.plan.variants.iter().any(|variant| !variant.entry.requires.is_empty()) {
+            summary += " A call that the variant's own conditions rule out goes to the next.";
+        }
+        let doc = indent(&doc_comment(&(summary + &self.contract())));
+        let header = self.header(&["self"], "super::");
         let index = if self.is_packed() { "self.index, " } else { "" };
         format!(
             "use super::kernwright_support::{{self as support, Check, Size}};
@@ -163,11 +129,45 @@ pub fn variants() -> impl Iterator<Item = Variant> {{
     KW_ALL.iter().copied().filter(|variant| variant.isa.is_present())
 }}
 
-/// The variant that calls go to.
-pub fn selected() -> Variant {{
+/// The variant of this name, such as `\"avx2\"`, if it was built and this CPU can run it.
+pub fn variant(name: &str) -> Option<Variant> {{
+    variants().find(|variant| variant.name() == name)
+}}
+
+/// The best variant that this CPU can run, within `KERNWRIGHT_MAX_ISA`. It never changes.
+pub(super) fn kw_best() -> Variant {{
     variants().find(|variant| variant.isa.is_within_cap()).unwrap_or(KW_ALL[KW_ALL.len() - 1])
 }}
-"
+
+{}",
+            self.selection()
+        )
+    }
+
+    /// `selected`, and `select` where the choice is this kernel's own.
+    fn selection(&self) -> String {
+        let selected = |body: &str| {
+            format!("/// The variant that calls go to.\npub fn selected() -> Variant {{\n    {body}\n}}\n")
+        };
+        let shares_state = self.contents.linked.groups.iter().flatten().any(|member| member == self.name);
+        if shares_state || !self.signature.packed_arguments().is_empty() {
+            return selected("kw_best()");
+        }
+        let mut store = format!("KW_BY_HAND.store(variant.index, {RELAXED});");
+        if !self.is_packed() {
+            store += &format!("\n    KW_CHOSEN.store(variant.entry as *mut (), {RELAXED});");
+        }
+        format!(
+            "static KW_BY_HAND: ::core::sync::atomic::AtomicUsize = ::core::sync::atomic::AtomicUsize::new(usize::MAX);
+
+{}
+/// Sends the later calls of `{}()`, on every thread, to `variant`.
+pub fn select(variant: Variant) {{
+    {store}
+}}
+",
+            selected(&format!("KW_ALL.get(KW_BY_HAND.load({RELAXED})).copied().unwrap_or_else(kw_best)")),
+            self.name
         )
     }
 
@@ -175,46 +175,83 @@ pub fn selected() -> Variant {{
         !self.signature.packed_uses().is_empty()
     }
 
-    fn table(&self, linked: &Linked) -> String {
-        let types: Vec<&str> = self.raw.iter().map(|(_, kind)| kind.as_str()).collect();
-        let mut code = format!("type Entry = unsafe extern \"C\" fn({}){};\n\n", types.join(", "), self.raw_returns());
-        code.extend(self.plan.variants.iter().map(|variant| self.declaration(variant, linked)));
-        code += &format!("\nstatic KW_ALL: [Variant; {}] = [\n", self.plan.variants.len());
-        for (index, isa) in self.plan.variants.iter().map(|variant| &variant.isa.name).enumerate() {
-            code += &format!(
-                "    Variant {{ index: {index}, isa: &support::ISA_{}, entry: kw_isa_{isa} }},\n",
-                isa.to_uppercase()
-            );
+    fn table(&self) -> String {
+        let mut code =
+            format!("pub(super) type Entry = unsafe extern {:?} fn{};\n", self.abi, raw::header(self.signature));
+        let mut rows = String::new();
+        for (index, variant) in self.plan.variants.iter().enumerate() {
+            let isa = &variant.isa.name;
+            code += &format!("\n{}", self.entry(variant));
+            let mut entry = format!("kw_isa_{isa}");
+            if !variant.entry.requires.is_empty() {
+                code += &format!("\n{}", self.guard(index, variant));
+                entry = format!("kw_guarded_{isa}");
+            }
+            let isa = isa.to_uppercase();
+            rows += &format!("    Variant {{ index: {index}, isa: &support::ISA_{isa}, entry: {entry} }},\n");
         }
-        code + "];
+        code + &format!(
+            "
+static KW_ALL: [Variant; {}] = [\n{rows}];
 
-/// The name of the variant at `index`, whether this CPU can run it, and its entry.
-pub(super) fn kw_variant(index: usize) -> (&'static str, bool, Entry) {
-    (KW_ALL[index].isa.name, KW_ALL[index].isa.is_present(), KW_ALL[index].entry)
-}
-"
+/// The name of the variant at `index`, and whether this CPU can run it.
+pub(super) fn kw_variant(index: usize) -> (&'static str, bool) {{
+    (KW_ALL[index].isa.name, KW_ALL[index].isa.is_present())
+}}
+",
+            self.plan.variants.len()
+        )
     }
 
-    fn declaration(&self, variant: &VariantPlan, linked: &Linked) -> String {
-        let (isa, header) = (&variant.isa.name, self.raw_header());
-        let super::LinkedEntry { symbol, startup } = linked.entry(self.name, isa);
+    /// A function of the type `Entry`, whose body is one `unsafe` block.
+    fn raw_function(&self, name: &str, reason: &str, body: &str) -> String {
+        let (abi, header) = (self.abi, raw::header(self.signature));
+        let block = format!("// SAFETY: {reason}.\nunsafe {{\n{}}}\n", indent(body));
+        format!("pub(super) unsafe extern {abi:?} fn {name}{header} {{\n{}}}\n", indent(&block))
+    }
+
+    /// `kw_isa_NAME`, which is the variant as an `Entry`.
+    fn entry(&self, variant: &VariantPlan) -> String {
+        let (isa, header) = (&variant.isa.name, raw::header(self.signature));
+        let own = format!("kw_isa_{isa}");
+        if let Some(path) = &variant.entry.rust {
+            let reason = "the arguments were checked against the signature, and were made from such values";
+            return self.raw_function(&own, reason, &raw::call_rust(path, self.signature));
+        }
+        let LinkedEntry { symbol, startup } = self.contents.linked.entry(self.name, isa);
         let declare = |abi: &str, name: &str| {
-            format!("unsafe extern {abi:?} {{\n    #[link_name = {symbol:?}]\n    fn {name}{header};\n}}\n")
+            format!("unsafe extern {abi:?} {{\n    #[link_name = {symbol:?}]\n    pub(super) fn {name}{header};\n}}\n")
         };
         if variant.foreign_abi.is_none() && startup.is_none() {
-            return declare("C", &format!("kw_isa_{isa}"));
+            return declare(self.abi, &own);
         }
-        let start = startup.map_or(String::new(), |startup| format!("super::kernwright_startup::start_{startup}(); "));
-        format!(
-            "unsafe extern \"C\" fn kw_isa_{isa}{header} {{\n{}    // SAFETY: the CPU can run the variant, which gets the same arguments.\n    \
-             unsafe {{ {start}kw_foreign({}) }}\n}}\n",
-            indent(&declare(variant.foreign_abi.unwrap_or("C"), "kw_foreign")),
-            self.raw_names()
+        let start = startup.map_or(String::new(), |startup| format!("super::kernwright_startup::start_{startup}();\n"));
+        let call = format!("{start}kw_native_{isa}({})\n", raw::names(self.signature));
+        declare(variant.foreign_abi.unwrap_or("C"), &format!("kw_native_{isa}"))
+            + &self.raw_function(&own, "the CPU can run the variant, which gets the same arguments", &call)
+    }
+
+    /// `kw_guarded_NAME`, which takes every call, and passes on those that the variant cannot take.
+    fn guard(&self, index: usize, variant: &VariantPlan) -> String {
+        let (isa, names) = (&variant.isa.name, raw::names(self.signature));
+        let holds = checks::all_hold(&variant.entry.requires, &|name| raw::spell(self.signature, name));
+        let body = format!(
+            "if {holds} {{
+    return kw_isa_{isa}({names});
+}}
+let kw_next = KW_ALL[{index} + 1..].iter().find(|variant| variant.isa.is_present());
+(kw_next.unwrap_or(&KW_ALL[KW_ALL.len() - 1]).entry)({names})
+"
+        );
+        self.raw_function(
+            &format!("kw_guarded_{isa}"),
+            "the arguments go as they came, to a variant that this CPU can run",
+            &body,
         )
     }
 
     fn dispatch(&self) -> String {
-        let (qualifier, passed, header) = (self.qualifier, &self.passed, self.header("", "super::"));
+        let (qualifier, passed, header) = (self.qualifier, &self.passed, self.header(&[], "super::"));
         let function = |body: &str| {
             format!("#[inline]\n#[track_caller]\npub(super) {qualifier}fn kw_dispatch{header} {{\n    {body}\n}}\n")
         };
@@ -225,9 +262,15 @@ pub(super) fn kw_variant(index: usize) -> (&'static str, bool, Entry) {
         if self.is_packed() {
             return function(&self.forward(format!("self::selected().call({passed})")));
         }
-        let (raw_header, raw_names) = (self.raw_header(), self.raw_names());
+        let first_call = format!(
+            "let kw_entry = self::selected().entry;
+KW_CHOSEN.store(kw_entry as *mut (), {RELAXED});
+kw_entry({})
+",
+            raw::names(self.signature)
+        );
         let dispatch = function(&format!(
-            "let kw_chosen = KW_CHOSEN.load(::core::sync::atomic::Ordering::Relaxed);
+            "let kw_chosen = KW_CHOSEN.load({RELAXED});
     // SAFETY: it only ever holds an `Entry` that this CPU can run.
     unsafe {{ kw_run(::core::mem::transmute::<*mut (), Entry>(kw_chosen), {passed}) }}"
         ));
@@ -235,79 +278,58 @@ pub(super) fn kw_variant(index: usize) -> (&'static str, bool, Entry) {
             "static KW_CHOSEN: ::core::sync::atomic::AtomicPtr<()> = ::core::sync::atomic::AtomicPtr::new(kw_first_call as *mut ());
 
 /// Puts the selected variant in its own place, so that later calls go straight there.
-unsafe extern \"C\" fn kw_first_call{raw_header} {{
-    let kw_entry = self::selected().entry;
-    KW_CHOSEN.store(kw_entry as *mut (), ::core::sync::atomic::Ordering::Relaxed);
-    // SAFETY: the arguments are passed on as they came.
-    unsafe {{ kw_entry({raw_names}) }}
-}}
-
-{dispatch}"
+{}
+{dispatch}",
+            self.raw_function("kw_first_call", "the arguments are passed on as they came", &first_call)
         )
     }
 
     fn checked_call(&self) -> String {
-        let name = self.name;
-        let mut body = checks::supplied(self.signature, &packed_dims);
+        let (name, kernel) = (self.name, &self.plan.kernel);
+        let mut body = String::new();
+        for (slice, _) in self.signature.slices().iter().filter(|(_, slice)| slice.is_optional && slice.mutable) {
+            body += &format!("let mut {slice} = {slice};\n");
+        }
+        body += &checks::supplied(kernel);
+        body += &checks::addresses(kernel);
         for (packed, _) in self.signature.packed_arguments() {
             body += &format!(
                 "Check::that(\"{packed} was packed by this variant\", {packed}.0.variant() == kw_index).or_panic({name:?});\n"
             );
         }
-        body.extend(
-            checks::all(&self.plan.kernel, &packed_dims)
-                .iter()
-                .map(|check| format!("{}.or_panic({name:?});\n", check.code)),
-        );
-
-        let mut arguments: Vec<String> = Vec::new();
-        for argument in &self.signature.arguments {
-            let access = match argument.kind {
-                Kind::Scalar(_) => "",
-                Kind::Slice { mutable: true, .. } => ".as_mut_ptr()",
-                Kind::Slice { .. } => ".as_ptr()",
-                Kind::Packed(_) => ".0.as_ptr()",
-            };
-            arguments.push(format!("{}{access}", argument.name));
+        for check in checks::all(kernel) {
+            body += &format!("{}.or_panic({name:?});\n", check.code);
         }
-        let promise = "// SAFETY: the arguments match the signature, within which the kernel promises to stay.";
-        body += &match self.signature.made() {
-            None => format!("{promise}\nunsafe {{ kw_entry({}) }}\n", arguments.join(", ")),
-            Some(made) => {
-                arguments.push("kw_packed.as_mut_ptr()".to_owned());
-                format!(
-                    "{}{promise}\nunsafe {{\n    let mut kw_packed = support::Packed::zeroed({name:?}, kw_index, [{}], kw_bytes);\n    \
-                     kw_entry({});\n    super::{}(kw_packed)\n}}\n",
-                    self.packed_bytes(),
-                    made.dims.join(", "),
-                    arguments.join(", "),
-                    made.layout
-                )
-            }
-        };
-        let header = self
-            .header(if self.is_packed() { "kw_index: usize, kw_entry: Entry" } else { "kw_entry: Entry" }, "super::");
+        let mut call = self.signature.made().map_or(String::new(), |made| self.packed_storage(made));
+        call += &raw::call(name, self.signature, &self.contents.target);
+        body += "// SAFETY: the arguments match the signature, within which the kernel promises to stay.\n";
+        body += &format!("unsafe {{\n{}}}\n", indent(&call));
+
+        let first: &[&str] =
+            if self.is_packed() { &["kw_index: usize", "kw_entry: Entry"] } else { &["kw_entry: Entry"] };
         format!(
             "/// Checks the arguments and calls `kw_entry`, which this CPU must be able to run.\n\
-             #[inline(always)]\n#[track_caller]\nunsafe fn kw_run{header} {{\n{}}}\n",
+             #[inline(always)]\n#[track_caller]\nunsafe fn kw_run{} {{\n{}}}\n",
+            self.header(first, "super::"),
             indent(&body)
         )
     }
 
-    /// The statements that work out the size of the packed value that this kernel makes.
-    fn packed_bytes(&self) -> String {
-        let Some((made, layout)) =
-            self.signature.made().and_then(|made| Some((made, self.manifest.layout(&made.layout)?)))
-        else {
-            return String::new();
-        };
-        let mut code = String::from("let kw_length = [\n");
+    /// The statements that make `kw_packed`, the storage of the value that this kernel returns.
+    fn packed_storage(&self, made: &PackedUse) -> String {
+        let layout = self.contents.manifest.layout(&made.layout).expect("a layout that the signature found");
+        let spell = |dim: &str| made.argument_for(&layout.dims, dim).to_owned();
+        let mut lengths = String::new();
         for variant in &self.plan.variants {
-            let length =
-                checks::size(layout.length(&variant.isa.name), &|dim| made.argument_for(&layout.dims, dim).to_owned());
-            code += &format!("    {length},\n");
+            lengths += &format!("    {},\n", checks::size(layout.length(&variant.isa.name), &spell));
         }
-        let element = element_path(&layout.element, self.manifest);
-        code + &format!("];\nlet kw_bytes = kw_length[kw_index] * Size::of(::core::mem::size_of::<{element}>());\n")
+        format!(
+            "let kw_lengths = [\n{lengths}];\n\
+             let kw_bytes = kw_lengths[kw_index] * Size::of(::core::mem::size_of::<{}>());\n\
+             let mut kw_packed = support::Packed::zeroed({:?}, kw_index, [{}], kw_bytes);\n",
+            types::path(&layout.element, "super::"),
+            self.name,
+            made.dims.join(", ")
+        )
     }
 }

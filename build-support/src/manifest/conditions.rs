@@ -57,6 +57,9 @@ impl Manifest {
             for variant in &mut kernel.variants {
                 add_sources(&mut parts, None, &mut variant.sources);
             }
+            for entry in &mut kernel.entries {
+                parts.push(Part { library: None, gate: Some(&mut entry.gate), options: &mut entry.options });
+            }
             for device in &mut kernel.devices {
                 parts.push(Part { library: None, gate: Some(&mut device.gate), options: &mut device.options });
             }

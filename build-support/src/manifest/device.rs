@@ -5,7 +5,8 @@ use kernwright_probes::Result;
 use super::node::{Node, Place, Value};
 use super::source::{Gate, Options};
 use crate::manifest::syntax::expr::Expr;
-use crate::manifest::syntax::signature::{Signature, check_length};
+use crate::manifest::syntax::signature::Signature;
+use crate::manifest::test_settings::Tolerances;
 
 pub(crate) const OPENCL: &str = "opencl";
 pub(crate) const CUDA: &str = "cuda";
@@ -25,7 +26,7 @@ pub(crate) struct DeviceSpec {
     pub global: Vec<Expr>,
     /// Empty where the OpenCL driver chooses.
     pub local: Vec<usize>,
-    pub tolerance: Option<f64>,
+    pub tolerance: Option<Tolerances>,
     /// Whether clang may check OpenCL source at build time.
     pub clang: bool,
 }
@@ -55,9 +56,7 @@ impl DeviceSpec {
         let mut global: Vec<Expr> = Vec::new();
         for node in table.items_of("global") {
             let text = if let Value::Integer(items) = node.value { items.to_string() } else { node.text()?.to_owned() };
-            let size = node.place.locate(Expr::parse(&text))?;
-            node.place.locate(check_length(&size, &signature.dimensions()))?;
-            global.push(size);
+            global.push(node.place.locate(signature.length(&text))?);
         }
         if !(1..=3).contains(&global.len()) {
             return Err(sizes.error("a launch has one to three axes"));
@@ -82,7 +81,7 @@ impl DeviceSpec {
             options: Options::read(table)?,
             global,
             local,
-            tolerance: super::kernel::read_tolerance(table)?,
+            tolerance: Tolerances::read(table, signature)?,
             clang: table.bool_of("clang")?.unwrap_or(true),
         })
     }

@@ -1,19 +1,22 @@
 //! `[kernel.*]`: one function with several implementations.
 
-use kernwright_probes::Result;
+use kernwright_probes::{Machine, Result};
 
-use super::Manifest;
 use super::device::{BACKENDS, DeviceSpec};
-use super::node::{Node, Place, Value};
-use super::source::{Gate, OPTION_KEYS, Options, VariantSpec};
-use super::types::{Packed, check_element};
+use super::node::{Node, Place};
+use super::source::{Gate, OPTION_KEYS, Options, SourceSpec, VariantSpec};
+use super::test_settings::TestSettings;
+use super::types::Packed;
+use super::{Manifest, family};
 use crate::manifest::isa::{self, PORTABLE};
-use crate::manifest::syntax::expr::Condition;
-use crate::manifest::syntax::signature::{Kind, Length, Signature};
-use crate::manifest::syntax::{Parsed, names};
+use crate::manifest::syntax::condition::Condition;
+use crate::manifest::syntax::names;
+use crate::manifest::syntax::signature::{Layout, Signature};
 
 pub(super) const KEYS: &[&str] =
-    &["signature", "doc", "requires", "when", "feature", "target", "test", "tolerance", "range", "scratch"];
+    &["signature", "doc", "for", "requires", "when", "feature", "target", "test", "tolerance", "range", "scratch"];
+/// The keys of a source's table that only a kernel's sources have.
+pub(super) const ENTRY_KEYS: &[&str] = &["symbol", "rust", "requires", "macros"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Kernel {
@@ -25,55 +28,151 @@ pub(crate) struct Kernel {
     pub gate: Gate,
     pub options: Options,
     pub variants: Vec<VariantSpec>,
+    pub(super) entries: Vec<EntrySpec>,
     pub devices: Vec<DeviceSpec>,
     pub test: TestSettings,
 }
 
+/// What one table under an ISA's key says of that variant's entry.
+#[derive(Clone, Debug)]
+pub(super) struct EntrySpec {
+    isa: String,
+    pub gate: Gate,
+    pub options: Options,
+    entry: Entry,
+}
+
+/// The function that a variant is called through.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct TestSettings {
-    pub enabled: bool,
-    pub tolerance: f64,
-    /// The range of floats that have none of their own.
-    pub floats: Option<[f64; 2]>,
-    /// By `argument` or `argument.field`.
-    pub ranges: Vec<(String, [f64; 2])>,
-    pub scratch: Vec<String>,
+pub(crate) struct Entry {
+    /// Its name in the sources, where that is not the kernel's.
+    pub symbol: Option<String>,
+    /// The path of a Rust function, which stands in place of sources.
+    pub rust: Option<String>,
+    /// A call that does not meet these goes to the next variant.
+    pub requires: Vec<Condition>,
 }
 
 impl Kernel {
     pub fn read(name: &str, table: &Node, manifest: &Manifest) -> Result<Self> {
         table.only(&[KEYS, OPTION_KEYS, BACKENDS, &isa::names(&manifest.isas)])?;
         let text = table.require("signature", "\"fn(n: usize, x: &[f32; n]) -> f32\"")?;
-        let signature = text.place.locate(Signature::parse(text.text()?))?;
-        text.place.locate(check_types(&signature, manifest))?;
+        let layouts: Vec<Layout> = manifest.packed.iter().map(Packed::as_layout).collect();
+        let mut signature = text.place.locate(Signature::parse(text.text()?, &manifest.types, &layouts))?;
         table.require(PORTABLE, &format!("\"c/{name}.c\""))?;
 
-        let mut requires: Vec<Condition> = Vec::new();
         for node in table.items_of("requires") {
-            let condition = node.place.locate(Condition::parse(node.text()?))?;
-            node.place.locate(signature.check_condition(&condition))?;
-            requires.push(condition);
+            signature.admit_negatives(&node.place.locate(Condition::parse(node.text()?))?);
         }
-        for argument in &signature.arguments {
-            if let Kind::Slice { length: Length::Strided { columns, stride, .. }, .. } = &argument.kind {
-                let rows_apart = Condition { left: stride.clone(), comparison: ">=", right: columns.clone() };
-                if !requires.contains(&rows_apart) {
-                    requires.push(rows_apart);
-                }
+        let mut requires = read_conditions(table, &signature)?;
+        for implied in signature.implied_conditions() {
+            if !requires.contains(&implied) {
+                requires.push(implied);
             }
         }
-        Ok(Self {
+        let mut kernel = Self {
             name: name.to_owned(),
             place: table.place.clone(),
             doc: table.text_of("doc")?,
             requires,
             gate: Gate::read(table)?,
             options: Options::read(table)?,
-            variants: VariantSpec::read_all(table, &manifest.isas)?,
+            variants: Vec::new(),
+            entries: Vec::new(),
             devices: DeviceSpec::read_all(table, &signature)?,
-            test: TestSettings::read(table, &signature, manifest)?,
+            test: TestSettings::read(table, &signature)?,
             signature,
-        })
+        };
+        let macros = family::macros(name, table)?;
+        for isa in isa::names(&manifest.isas) {
+            if let Some(node) = table.get(isa) {
+                let sources = kernel.read_sources(isa, table, &macros)?;
+                kernel.variants.push(VariantSpec {
+                    isa: isa.to_owned(),
+                    place: node.place.clone(),
+                    sources,
+                    is_whole_library: false,
+                });
+            }
+        }
+        for device in &mut kernel.devices {
+            device.options.defines.extend_from_slice(&macros);
+        }
+        Ok(kernel)
+    }
+
+    /// The sources under the key `isa`. What their tables say of the entry is added to `entries`.
+    fn read_sources(&mut self, isa: &str, table: &Node, macros: &[String]) -> Result<Vec<SourceSpec>> {
+        let mut sources: Vec<SourceSpec> = Vec::new();
+        for item in table.items_of(isa) {
+            let entry = self.read_entry(isa, item)?;
+            if entry.rust.is_none() {
+                for mut source in SourceSpec::read_item(item, ENTRY_KEYS)? {
+                    if item.bool_of("macros")? != Some(false) {
+                        source.options.defines.extend_from_slice(macros);
+                    }
+                    sources.push(source);
+                }
+            }
+            self.entries.push(EntrySpec {
+                isa: isa.to_owned(),
+                gate: Gate::read(item)?,
+                options: Options::read(item)?,
+                entry,
+            });
+        }
+        Ok(sources)
+    }
+
+    fn read_entry(&self, isa: &str, item: &Node) -> Result<Entry> {
+        let is_packed = !self.signature.packed_uses().is_empty();
+        if let Some(path) = item.get("rust") {
+            item.only(&[&["rust", "requires", "when", "feature", "target"]])?;
+            path.place.locate(names::check_rust_path(path.text()?))?;
+            if is_packed {
+                return Err(path.error("a packed layout is opaque to Rust").help("write this variant in C"));
+            }
+        }
+        if let Some(symbol) = item.get("symbol") {
+            if !names::is_identifier(symbol.text()?) {
+                return Err(symbol.error("a symbol has only ASCII letters, digits and `_`, and no digit first"));
+            }
+        }
+        let requires = read_conditions(item, &self.signature)?;
+        if let Some(node) = item.get("requires") {
+            let refuse = |problem: &str| Err(node.error(problem).help("move it to the kernel's own `requires`"));
+            if isa == PORTABLE {
+                return refuse("`portable` takes the calls that no other variant does, so it can require nothing");
+            } else if is_packed {
+                return refuse("a packed value goes only to the variant that packed it, which must take every call");
+            } else if requires.iter().any(|condition| condition.slice().is_some()) {
+                return refuse("a variant is not chosen by the elements of a slice");
+            }
+        }
+        Ok(Entry { symbol: item.text_of("symbol")?, rust: item.text_of("rust")?, requires })
+    }
+
+    /// The entry of the variant `isa`, from the tables whose gates are open.
+    pub fn entry(&self, isa: &str, machine: &Machine) -> Result<Entry> {
+        let open: Vec<&Entry> = self
+            .entries
+            .iter()
+            .filter(|spec| spec.isa == isa && spec.gate.is_open(machine))
+            .map(|spec| &spec.entry)
+            .collect();
+        let mut merged = Entry::default();
+        for entry in &open {
+            let names_another = merged.symbol.is_some() && entry.symbol.is_some() && merged.symbol != entry.symbol;
+            if names_another || (entry.rust.is_some() && open.len() > 1) {
+                let help =
+                    "a variant is one Rust function, or sources with one `symbol`; a `target` tells others apart";
+                return Err(self.place.error(format!("its {isa} variant has two entries")).help(help));
+            }
+            merged.symbol = merged.symbol.or_else(|| entry.symbol.clone());
+            merged.rust = entry.rust.clone();
+            merged.requires.extend_from_slice(&entry.requires);
+        }
+        Ok(merged)
     }
 
     pub fn makes(&self, layout: &str) -> bool {
@@ -85,29 +184,8 @@ impl Kernel {
     }
 }
 
-fn check_types(signature: &Signature, manifest: &Manifest) -> Parsed<()> {
-    for argument in &signature.arguments {
-        if let Kind::Slice { element, .. } = &argument.kind {
-            check_element(element, &manifest.records)?;
-        }
-    }
-    for packed in signature.packed_uses() {
-        let Some(layout) = manifest.layout(&packed.layout) else {
-            let known: Vec<&str> = manifest.packed.iter().map(|layout| layout.name.as_str()).collect();
-            return Err(format!(
-                "there is no `[packed.{}]`; {}",
-                packed.layout,
-                names::suggest(&packed.layout, &known)
-            ));
-        };
-        if layout.dims.len() != packed.dims.len() {
-            return Err(format!("the layout's dimensions are `{}<{}>`", layout.name, layout.dims.join(", ")));
-        }
-    }
-    if signature.made().is_some() && !signature.packed_arguments().is_empty() {
-        return Err("a kernel that makes a packed layout cannot read one".to_owned());
-    }
-    Ok(())
+fn read_conditions(table: &Node, signature: &Signature) -> Result<Vec<Condition>> {
+    table.items_of("requires").iter().map(|node| node.place.locate(signature.condition(node.text()?))).collect()
 }
 
 /// Checks that one kernel makes `layout`, and that all which share it name the same ISAs.
@@ -126,61 +204,5 @@ pub(super) fn check_sharing(layout: &Packed, kernels: &[Kernel]) -> Result<()> {
             .detail(format!("{}: {}\n{}: {}", reader.name, isas(reader), maker.name, isas(maker)))
             .help("name the same ISAs in both; one source may stand under several")),
         None => Ok(()),
-    }
-}
-
-impl TestSettings {
-    fn read(table: &Node, signature: &Signature, manifest: &Manifest) -> Result<Self> {
-        let mut settings = Self { enabled: table.bool_of("test")?.unwrap_or(!signature.is_unsafe), ..Self::default() };
-        settings.tolerance = read_tolerance(table)?.unwrap_or(0.0);
-        for node in table.items_of("scratch") {
-            let argument = node.place.locate(signature.argument(node.text()?))?;
-            if !matches!(argument.kind, Kind::Slice { mutable: true, .. }) {
-                return Err(node.error(format!("`{}` is not a `&mut` slice", argument.name)));
-            }
-            settings.scratch.push(argument.name.clone());
-        }
-        match table.get("range") {
-            Some(Node { value: Value::Table(entries), .. }) => {
-                for (name, node) in entries {
-                    node.place.locate(check_range_key(name, signature, manifest))?;
-                    settings.ranges.push((name.clone(), read_range(node)?));
-                }
-            }
-            Some(node) => settings.floats = Some(read_range(node)?),
-            None => {}
-        }
-        Ok(settings)
-    }
-
-    pub fn range(&self, name: &str) -> Option<[f64; 2]> {
-        self.ranges.iter().find(|(key, _)| key == name).map(|(_, range)| *range)
-    }
-}
-
-pub(super) fn read_tolerance(table: &Node) -> Result<Option<f64>> {
-    let Some(node) = table.get("tolerance") else { return Ok(None) };
-    if node.number()? < 0.0 { Err(node.error("a tolerance is not negative")) } else { node.number().map(Some) }
-}
-
-fn check_range_key(key: &str, signature: &Signature, manifest: &Manifest) -> Parsed<()> {
-    let Some((name, field)) = key.split_once('.') else { return signature.argument(key).map(drop) };
-    let record = match &signature.argument(name)?.kind {
-        Kind::Slice { element, .. } => manifest.record(element),
-        _ => None,
-    };
-    let fields: Vec<&str> = record.iter().flat_map(|record| &record.fields).map(|field| field.name.as_str()).collect();
-    if fields.contains(&field) {
-        return Ok(());
-    }
-    Err(format!("`{name}` has no field `{field}`; {}", names::suggest(field, &fields)))
-}
-
-fn read_range(node: &Node) -> Result<[f64; 2]> {
-    match &node.value {
-        Value::List(ends) if ends.len() == 2 && ends[0].number()? <= ends[1].number()? => {
-            Ok([ends[0].number()?, ends[1].number()?])
-        }
-        _ => Err(node.error("a range is `[lowest, highest]`")),
     }
 }

@@ -6,6 +6,8 @@ pub(crate) mod checks;
 mod conditions;
 #[cfg(feature = "kernels")]
 pub(crate) mod device;
+#[cfg(feature = "kernels")]
+mod family;
 mod features;
 pub(crate) mod isa;
 #[cfg(feature = "kernels")]
@@ -17,6 +19,8 @@ pub(crate) mod offload;
 pub(crate) mod sdk;
 pub(crate) mod source;
 pub(crate) mod syntax;
+#[cfg(feature = "kernels")]
+pub(crate) mod test_settings;
 #[cfg(feature = "kernels")]
 pub(crate) mod types;
 pub(crate) mod variants;
@@ -41,7 +45,7 @@ use offload::{LIST_KEYS, OffloadSpec};
 use sdk::SdkSpec;
 use source::OPTION_KEYS;
 #[cfg(feature = "kernels")]
-use types::{Packed, Record};
+use types::Packed;
 
 const TABLES: &[&str] = &["kernel", "library", "bindings", "sdk", "type", "packed", "isa"];
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -61,7 +65,7 @@ pub struct Manifest {
     pub(crate) offload: OffloadSpec,
     pub(crate) isas: Vec<Isa>,
     #[cfg(feature = "kernels")]
-    pub(crate) records: Vec<Record>,
+    pub(crate) types: Vec<syntax::types::Type>,
     #[cfg(feature = "kernels")]
     pub(crate) packed: Vec<Packed>,
     #[cfg(feature = "kernels")]
@@ -116,7 +120,7 @@ impl Manifest {
             offload: OffloadSpec::default(),
             isas: isa::built_in(),
             #[cfg(feature = "kernels")]
-            records: Vec::new(),
+            types: Vec::new(),
             #[cfg(feature = "kernels")]
             packed: Vec::new(),
             #[cfg(feature = "kernels")]
@@ -152,6 +156,8 @@ impl Manifest {
             files.push(imported);
         }
         files.insert(0, main);
+        #[cfg(feature = "kernels")]
+        files.iter_mut().try_for_each(family::expand)?;
         manifest.add_tables(&mut files)?;
         Ok(manifest)
     }
@@ -209,11 +215,9 @@ impl Manifest {
 
     #[cfg(feature = "kernels")]
     fn add_kernels(&mut self, files: &[Node]) -> Result<()> {
-        for (name, table) in tables(files, &["type"])? {
-            self.records.push(Record::read(name, table)?);
-        }
+        self.types = types::read_all(&tables(files, &["type"])?)?;
         for (name, table) in tables(files, &["packed"])? {
-            self.packed.push(Packed::read(name, table, &self.records, &self.isas)?);
+            self.packed.push(Packed::read(name, table, &self.types, &self.isas)?);
         }
         for (name, table) in tables(files, &["kernel"])? {
             self.kernels.push(Kernel::read(name, table, self)?);
@@ -244,11 +248,6 @@ impl Manifest {
     #[cfg(feature = "sdks")]
     pub(crate) fn names_sdk(&self, name: &str) -> bool {
         self.sdks.iter().any(|spec| spec.request.name() == name)
-    }
-
-    #[cfg(feature = "kernels")]
-    pub(crate) fn record(&self, name: &str) -> Option<&Record> {
-        self.records.iter().find(|record| record.name == name)
     }
 
     #[cfg(feature = "kernels")]

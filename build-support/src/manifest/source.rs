@@ -171,18 +171,21 @@ impl SourceSpec {
     pub fn read_all(table: &Node, key: &str) -> Result<Vec<Self>> {
         let mut sources: Vec<Self> = Vec::new();
         for item in table.items_of(key) {
-            let paths: &[Node] = if let Value::Table(_) = item.value {
-                item.only(&[SOURCE_KEYS, OPTION_KEYS])?;
-                item.require("source", "\"c/kernel.c\"")?;
-                item.items_of("source")
-            } else {
-                std::slice::from_ref(item)
-            };
-            for path in paths {
-                sources.push(Self::read(path, item)?);
-            }
+            sources.extend(Self::read_item(item, &[])?);
         }
         Ok(sources)
+    }
+
+    /// The sources of one path or table, which may have `more_keys` too.
+    pub fn read_item(item: &Node, more_keys: &[&str]) -> Result<Vec<Self>> {
+        let paths: &[Node] = if let Value::Table(_) = item.value {
+            item.only(&[SOURCE_KEYS, OPTION_KEYS, more_keys])?;
+            item.require("source", "\"c/kernel.c\"")?;
+            item.items_of("source")
+        } else {
+            std::slice::from_ref(item)
+        };
+        paths.iter().map(|path| Self::read(path, item)).collect()
     }
 
     fn read(path: &Node, settings: &Node) -> Result<Self> {

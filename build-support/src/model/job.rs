@@ -50,11 +50,20 @@ pub(crate) struct Job {
     /// C that is compiled after the source, in the same translation unit. For any but the usual driver it is the whole
     /// unit, and includes the source itself.
     pub trailer: Option<String>,
+    /// Parts of the trailer that the tool must have nothing to say of, each with an argument to try if it has.
+    pub checks: Vec<Check>,
     pub driver: Driver,
     /// The outputs of other steps that the source may include.
     pub needs: Vec<PathBuf>,
     /// What to say above the tool's messages if it fails, in place of the usual words.
     pub failure: Option<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Check {
+    /// The name that the tool's messages give it.
+    pub label: String,
+    pub second_try: String,
 }
 
 /// How a tool is given its files.
@@ -111,7 +120,17 @@ impl Job {
         // A tool would take these for an option or a file of options.
         let source = if source.starts_with(['-', '@']) { format!("./{source}") } else { source };
         let row = row.to_owned();
-        Self { source, kind, tool, row, trailer: None, driver: Driver::Usual, needs: Vec::new(), failure: None }
+        Self {
+            source,
+            kind,
+            tool,
+            row,
+            trailer: None,
+            checks: Vec::new(),
+            driver: Driver::Usual,
+            needs: Vec::new(),
+            failure: None,
+        }
     }
 
     pub fn may_be_lto(&self) -> bool {

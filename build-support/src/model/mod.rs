@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use kernwright_probes::Directive;
 
-pub(crate) use job::{Driver, Job, SourceKind, Translate, Translated, Translator, Word, add_arguments};
+pub(crate) use job::{Check, Driver, Job, SourceKind, Translate, Translated, Translator, Word, add_arguments};
 pub(crate) use report::compile_commands;
 pub(crate) use step::{Action, Archiver, Link, Made, Routine, Step};
 

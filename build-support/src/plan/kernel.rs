@@ -1,19 +1,21 @@
 //! Which variants of each kernel are built, and the compiles that they share.
 
-use kernwright_probes::Result;
+use std::sync::Arc;
+
+use kernwright_probes::{Family, Result};
 
 use super::context::Context;
 use super::detection;
 use super::draft::Draft;
 use super::sources::{self, Applicable};
 use super::toolchain::{self, Attempt, Lack, Owner};
-use crate::abi;
-use crate::generate::{Contents, KernelPlan, VariantPlan};
-use crate::isolate::{Entry, Role, Unit};
+use crate::abi::{self, Definition};
+use crate::generate::{self, Contents, KernelPlan, VariantPlan};
+use crate::isolate::{self, Role, Unit};
 use crate::manifest::isa::{Isa, PORTABLE};
-use crate::manifest::kernel::Kernel;
+use crate::manifest::kernel::{Entry, Kernel};
 use crate::manifest::source::{SourceSpec, VariantSpec};
-use crate::model::{Job, SourceKind};
+use crate::model::{Check, Job, SourceKind};
 
 /// A kernel, and what this build has of it.
 struct Planned<'a> {
@@ -33,10 +35,11 @@ struct Variant {
 pub(super) fn plan_all(context: &Context, draft: &mut Draft, contents: &mut Contents) -> Result<Vec<Unit>> {
     let mut kernels: Vec<Planned> = Vec::new();
     for kernel in context.manifest.kernels.iter().filter(|kernel| kernel.gate.is_open(context.machine)) {
+        require_runtime_can_call(context, kernel)?;
         kernels.push(plan_kernel(context, draft, kernel)?);
     }
     keep_layouts_together(context, draft, &mut kernels)?;
-    let units = add_steps(context, draft, &kernels);
+    let units = add_steps(context, draft, &kernels)?;
     for Planned { kernel, variants, absent } in kernels {
         let variants = variants.into_iter().map(|variant| variant.plan).collect();
         contents.kernels.push(KernelPlan { kernel: kernel.clone(), variants, absent });
@@ -48,17 +51,37 @@ pub(super) fn plan_all(context: &Context, draft: &mut Draft, contents: &mut Cont
     Ok(units)
 }
 
+fn require_runtime_can_call(context: &Context, kernel: &Kernel) -> Result<()> {
+    let user = if !kernel.devices.is_empty() {
+        "a device"
+    } else if context.manifest.table.is_on(context.machine) && !kernel.signature.is_unsafe {
+        "the `table`"
+    } else {
+        return Ok(());
+    };
+    match generate::obstacle(kernel, context.machine.platform()) {
+        Some((problem, help)) => Err(kernel.place.error(format!("{user} cannot take it: {problem}")).help(help)),
+        None => Ok(()),
+    }
+}
+
 fn plan_kernel<'a>(context: &Context, draft: &mut Draft, kernel: &'a Kernel) -> Result<Planned<'a>> {
     let mut planned = Planned { kernel, variants: Vec::new(), absent: Vec::new() };
     for spec in &kernel.variants {
         require_assembly_targets(context, spec)?;
-        match sources::applicable(context, spec) {
+        let entry = kernel.entry(&spec.isa, context.machine)?;
+        let mut rows = context.manifest.isas.iter().filter(|isa| isa.applies_to(context.machine.platform()));
+        let applicable = match rows.find(|isa| isa.name == spec.isa) {
+            Some(isa) if entry.rust.is_some() => Applicable::Yes { isa, specs: Vec::new() },
+            _ => sources::applicable(context, spec),
+        };
+        match applicable {
             Applicable::No(reason) if spec.isa == PORTABLE => {
                 let help = "add one, or give the whole kernel a `target` or `feature`";
                 return Err(spec.place.error(reason).help(help));
             }
             Applicable::No(reason) => planned.absent.push((spec.isa.clone(), reason.to_owned())),
-            Applicable::Yes { isa, specs } => match plan_variant(context, kernel, isa, &specs)? {
+            Applicable::Yes { isa, specs } => match plan_variant(context, kernel, isa, &specs, entry)? {
                 Attempt::Built(variant) => planned.variants.push(variant),
                 Attempt::Dropped(lack) => {
                     draft.drop_variant(&kernel.name, spec, &lack)?;
@@ -89,7 +112,13 @@ fn is_untargeted_assembly(context: &Context, source: &SourceSpec) -> bool {
         && SourceKind::of(&source.pattern, context.machine.platform()).is_ok_and(SourceKind::is_assembly)
 }
 
-fn plan_variant(context: &Context, kernel: &Kernel, isa: &Isa, specs: &[&SourceSpec]) -> Result<Attempt<Variant>> {
+fn plan_variant(
+    context: &Context,
+    kernel: &Kernel,
+    isa: &Isa,
+    specs: &[&SourceSpec],
+    entry: Entry,
+) -> Result<Attempt<Variant>> {
     let machine = context.machine;
     if machine.platform().arch == "x86" && specs.iter().any(|spec| is_untargeted_assembly(context, spec)) {
         let reason = "its assembly names no `target`, so it is taken to be for x86-64";
@@ -105,7 +134,9 @@ fn plan_variant(context: &Context, kernel: &Kernel, isa: &Isa, specs: &[&SourceS
         Attempt::Built(jobs) => jobs,
         Attempt::Dropped(lack) => return Ok(Attempt::Dropped(lack)),
     };
-    let plan = VariantPlan { foreign_abi: foreign_abi(context, specs, &jobs)?, isa: isa.clone(), detection };
+    let (foreign_abi, has_assembly) =
+        (foreign_abi(context, specs, &jobs)?, jobs.iter().any(|job| job.kind.is_assembly()));
+    let plan = VariantPlan { isa: isa.clone(), detection, foreign_abi, has_assembly, entry };
     Ok(Attempt::Built(Variant { plan, jobs }))
 }
 
@@ -169,13 +200,21 @@ fn drop_what_one_lacks(draft: &mut Draft, sharing: &mut [&mut Planned], layout: 
 }
 
 /// One unit for each distinct set of jobs, checked against the signatures of all the kernels that it defines.
-fn add_steps(context: &Context, draft: &mut Draft, kernels: &[Planned]) -> Vec<Unit> {
-    let mut shared: Vec<(&Variant, Vec<&Kernel>)> = Vec::new();
+fn add_steps(context: &Context, draft: &mut Draft, kernels: &[Planned]) -> Result<Vec<Unit>> {
+    let mut shared: Vec<(&Variant, Vec<Definition>)> = Vec::new();
     for planned in kernels {
-        for variant in &planned.variants {
-            match shared.iter_mut().find(|(first, _)| first.jobs == variant.jobs && !variant.jobs.is_empty()) {
-                Some((_, defined)) => defined.push(planned.kernel),
-                None => shared.push((variant, vec![planned.kernel])),
+        for variant in planned.variants.iter().filter(|variant| variant.plan.entry.rust.is_none()) {
+            let symbol = variant.plan.entry.symbol.as_ref().unwrap_or(&planned.kernel.name);
+            let definition = Definition::new(planned.kernel, symbol);
+            // A function gets one name, so two kernels that are the same function need an object each.
+            let can_join = |(first, defined): &&mut (&Variant, Vec<Definition>)| {
+                first.jobs == variant.jobs
+                    && !variant.jobs.is_empty()
+                    && defined.iter().all(|other| other.name != symbol)
+            };
+            match shared.iter_mut().find(can_join) {
+                Some((_, defined)) => defined.push(definition),
+                None => shared.push((variant, vec![definition])),
             }
         }
     }
@@ -184,31 +223,59 @@ fn add_steps(context: &Context, draft: &mut Draft, kernels: &[Planned]) -> Vec<U
         draft.section(format!("kernel {}", planned.kernel.name));
         for (variant, defined) in &shared {
             let isa = &variant.plan.isa;
-            match defined.iter().position(|kernel| kernel.name == planned.kernel.name) {
-                Some(0) => units.push(compile_unit(context, draft, variant, defined)),
-                Some(_) => draft.note(format!("{}: compiled with `{}`", isa.name, defined[0].name)),
+            match defined.iter().position(|definition| definition.kernel.name == planned.kernel.name) {
+                Some(0) => units.push(compile_unit(context, draft, variant, defined)?),
+                Some(_) => draft.note(format!("{}: compiled with `{}`", isa.name, defined[0].kernel.name)),
                 None => {}
+            }
+        }
+        for VariantPlan { isa, entry, .. } in planned.variants.iter().map(|variant| &variant.plan) {
+            if let Some(path) = &entry.rust {
+                draft.note(format!("{}: the Rust function `{path}`", isa.name));
             }
         }
         for (isa, reason) in &planned.absent {
             draft.note(format!("{isa}: not built: {reason}"));
         }
     }
-    units
+    Ok(units)
 }
 
-fn compile_unit(context: &Context, draft: &mut Draft, variant: &Variant, defined: &[&Kernel]) -> Unit {
+fn compile_unit(context: &Context, draft: &mut Draft, variant: &Variant, defined: &[Definition]) -> Result<Unit> {
     let mut jobs = variant.jobs.clone();
     for job in jobs.iter_mut().filter(|job| !job.kind.is_assembly()) {
-        job.trailer = Some(abi::c::prototypes(defined, context.manifest));
+        job.trailer = Some(abi::c::prototypes(defined, context.machine.platform()));
+        if job.kind == SourceKind::Cxx {
+            check_by_messages(job, defined);
+        }
     }
     let VariantPlan { isa, detection, .. } = variant.plan.clone();
-    let role = Role::Kernels(defined.iter().map(|kernel| entry(context, kernel, &isa)).collect());
-    Unit { role, isa, detection: Some(detection), is_whole: false, objects: draft.compile(jobs) }
+    let entries = defined.iter().map(|definition| linked_entry(context, definition, &isa));
+    let role = Role::Kernels(entries.collect::<Result<_>>()?);
+    Ok(Unit { role, isa, detection: Some(detection), is_whole: false, objects: draft.compile(jobs) })
 }
 
-fn entry(context: &Context, kernel: &Kernel, isa: &Isa) -> Entry {
-    let is_required = kernel.variants.iter().any(|spec| spec.isa == isa.name && spec.is_required(context.machine));
-    let (kernel, place) = (kernel.name.clone(), kernel.place.clone());
-    Entry { symbol: kernel.clone(), kernel, place, is_required, is_partial: false }
+/// g++ only warns of an entry in a namespace that differs from its signature, even if only by `noexcept`.
+fn check_by_messages(job: &mut Job, defined: &[Definition]) {
+    for definition in defined {
+        job.checks
+            .push(Check { label: definition.label(), second_try: format!("-D{}", abi::c::noexcept_macro(definition)) });
+    }
+    let silences = |arg: &String| arg == "-w" || arg == "--no-warnings";
+    if job.tool.family == Family::Gcc && job.tool.args.iter().any(silences) {
+        let args = &mut Arc::make_mut(&mut job.tool).args;
+        args.retain(|arg| !silences(arg) && !arg.starts_with("-W") || arg.contains(','));
+        args.push("-Wno-error".to_owned());
+    }
+}
+
+fn linked_entry(context: &Context, definition: &Definition, isa: &Isa) -> Result<isolate::Entry> {
+    let kernel = definition.kernel;
+    Ok(isolate::Entry {
+        kernel: kernel.name.clone(),
+        place: kernel.place.clone(),
+        symbol: definition.name.to_owned(),
+        is_required: kernel.variants.iter().any(|spec| spec.isa == isa.name && spec.is_required(context.machine)),
+        is_partial: !kernel.entry(&isa.name, context.machine)?.requires.is_empty(),
+    })
 }

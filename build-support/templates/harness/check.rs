@@ -1,172 +1,252 @@
-// Compares every variant of a kernel with `portable`.
+// Compares every variant of a kernel with `portable`, and makes each failure as small as it can.
 
 extern crate std;
-use super::cases::{Arguments, Case, Cases};
-use super::memory::{self, Arena, Placement};
-use std::time::{Duration, Instant};
-use std::{format, string::String, vec, vec::Vec};
+use super::arguments::{Entry, Kernel, Meaning};
+use super::contents::{Case, PLAIN};
+use super::judge::{Expected, Judge};
+use super::memory::Placement;
+use super::report::{self, Failure, Tally};
+use super::run::Runner;
+use super::sizes::{Request, Sizes};
+use super::system::seconds;
+use super::{settings, timing};
+use std::{format, string::String, vec::Vec};
 
-/// Calls the variant at a position with the scalars and buffers of a case.
-pub type Call = unsafe fn(usize, &[i128], &[*mut u8]);
+/// These many cases run, however slow the machine.
+const LEAST_CASES: usize = 32;
+/// A case with more bytes than this is placed in one way only.
+const LARGE_BYTES: usize = 1 << 19;
 
-pub struct Kernel<'a> {
-    pub name: &'static str,
-    pub arguments: &'a Arguments,
-    pub tolerance: f64,
-    /// Best first and `portable` last, each with whether this CPU can run it.
-    pub variants: &'a [(&'static str, bool)],
-    /// Those that are not in this build, with the reasons.
-    pub absent: &'a [(&'static str, &'static str)],
-    pub selected: &'static str,
-    /// Fills the packed arguments.
-    pub pack: Call,
-    pub call: Call,
+struct Checker<'a> {
+    kernel: &'a Kernel,
+    sizes: Sizes<'a>,
+    judge: Judge<'a>,
+    runner: Runner<'a>,
+    tally: Tally,
+    /// Of each variant, as [`Judge::noise`].
+    noise: Vec<Vec<f64>>,
 }
 
-/// Prints past the test runner's capture, so that a skip is seen even when the test passes.
-pub fn say(text: &str) {
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+/// # Safety
+/// The kernel's steps must be sound for any case that its arguments describe, on the variants that can run.
+pub unsafe fn check(kernel: &Kernel) {
+    let (start, seed) = (seconds(), settings::seed());
+    // SAFETY: the caller's promise.
+    let (judge, runner) = unsafe { (Judge::new(kernel, seed), Runner::new(kernel)) };
+    let (sizes, noise) = (Sizes::new(kernel, seed), std::vec![Vec::new(); kernel.variants.len()]);
+    let mut checker = Checker { kernel, sizes, judge, runner, tally: Tally::new(kernel), noise };
+    match settings::case(kernel) {
+        Some(case) => checker.try_all(case),
+        None => checker.try_sizes(start),
+    }
+    for variant in 0..kernel.variants.len() {
+        if let Some(failure) = checker.tally.failures[variant].take() {
+            let small = checker.shrink(variant, failure);
+            checker.tally.failures[variant] = Some(checker.explain(variant, small));
+        }
+    }
+    let Checker { mut tally, mut runner, mut judge, .. } = checker;
+    tally.skipped_convention = runner.skipped_convention;
+    if tally.failures.iter().all(Option::is_none) {
+        tally.speeds = timing::measure(kernel, &mut runner, &mut judge.filler);
+    }
+    report::finish(kernel, &tally, &mut judge.filler);
 }
 
-pub fn verdict(kernel: &str, variant: &str, outcome: &str, details: &str) -> String {
-    format!("kernwright-check: {kernel} {variant} {outcome} ({details})\n")
-}
+impl Checker<'_> {
+    /// A sample of the small cases, the large ones for as long as they are quick, and then the rest of the small.
+    fn try_sizes(&mut self, start: f64) {
+        let budget = settings::seconds(self.kernel);
+        let (small, large) = (self.sizes.small(), self.sizes.large());
+        let mut small = small.iter();
+        for request in small.by_ref().take(400) {
+            self.try_request(request);
+            if self.tally.cases >= LEAST_CASES && seconds() - start > budget / 4.0 {
+                break;
+            }
+        }
+        let large_start = seconds();
+        for (done, request) in large.iter().enumerate() {
+            let before = seconds();
+            self.try_request(request);
+            // The next may take several times as long.
+            if seconds() - before > budget / 8.0 || seconds() - large_start > budget / 2.0 {
+                self.tally.left_out += large.len() - done - 1;
+                break;
+            }
+        }
+        // What the manifest asks for is tried whatever it costs.
+        let asked_start = seconds();
+        for case in self.sizes.range_ends() {
+            self.try_all(case);
+        }
+        let deadline = start + budget + (seconds() - asked_start);
+        for request in small.by_ref() {
+            self.try_request(request);
+            if self.tally.cases >= LEAST_CASES && seconds() > deadline {
+                break;
+            }
+        }
+        self.tally.left_out += small.len();
+    }
 
-pub fn seed() -> u64 {
-    let given = std::env::var("KERNWRIGHT_SEED").ok().filter(|text| !text.is_empty());
-    given.map_or(1, |text| text.trim().parse().expect("KERNWRIGHT_SEED is a whole number"))
-}
+    fn try_request(&mut self, request: &Request) {
+        if self.tally.failures[self.kernel.portable()].is_some() {
+            return;
+        }
+        if let Some(case) = self.sizes.solve(request) {
+            self.try_all(case);
+        }
+    }
 
-impl Kernel<'_> {
-    /// # Safety
-    /// `pack` and `call` must be sound for any case that `arguments` describes, on the variants marked as able to run.
-    pub unsafe fn check(&self) {
-        let seed = seed();
-        let mut cases = Cases::new(self.arguments, seed);
-        let mut arenas = self.arenas();
-        let mut failures: Vec<Option<String>> = vec![None; self.variants.len()];
-        let mut count: usize = 0;
-        for values in cases.all_values() {
-            let Some(case) = cases.fill(values) else { continue };
-            count += 1;
-            let context = format!("{}; KERNWRIGHT_SEED={seed}", self.arguments.describe(&case.values));
-            let mut wanted: Option<Vec<Vec<u8>>> = None;
-            for variant in (0..self.variants.len()).rev().filter(|variant| self.variants[*variant].1) {
-                // Canaries first: unlike a guard page, they leave the process alive.
-                for placement in [Placement::Misaligned(count), Placement::AgainstEnd, Placement::AgainstStart] {
-                    if failures[variant].is_none() {
-                        let outcome = self.try_case(variant, &case, placement, &mut arenas, &mut wanted, &context);
-                        failures[variant] = outcome.err().map(|problem| format!("{problem}; {context}"));
-                    }
-                }
-                if failures.last().is_some_and(Option::is_some) {
-                    break;
+    /// Tries each variant that has not failed yet.
+    fn try_all(&mut self, case: Case) {
+        let portable = self.kernel.portable();
+        let Some(contents) = self.judge.filler.fill(&case) else { return };
+        self.tally.count(&case);
+        let mut expected = match self.judge.expect(case.clone(), contents) {
+            Ok(expected) => expected,
+            Err(problem) => {
+                self.tally.failures[portable].get_or_insert(Failure { case, problem });
+                return;
+            }
+        };
+        for (index, variant) in self.kernel.variants.iter().enumerate().rev() {
+            let has_failed = self.tally.failures[index].is_some() || self.tally.failures[portable].is_some();
+            if variant.can_run && !has_failed && (variant.conditions.hold)(&case.values) {
+                self.tally.runs[index] += 1;
+                if let Err(problem) = self.try_variant(index, &mut expected) {
+                    self.tally.failures[index] = Some(Failure { case: case.clone(), problem });
                 }
             }
         }
-        assert!(count > 0, "no sizes were found that meet the conditions of `{}`; give them a `range`", self.name);
-        self.report(&failures, count, &mut cases, &mut arenas);
     }
 
-    pub fn arenas(&self) -> Vec<Arena> {
-        self.arguments.buffers.iter().map(|_| Arena::new(0)).collect()
-    }
-
-    /// What `portable` leaves in the buffers.
-    ///
-    /// # Safety
-    /// As for `check`, and `case` must come from `arguments`.
-    pub unsafe fn reference(&self, case: &Case, arenas: &mut [Arena], context: &str) -> Result<Vec<Vec<u8>>, String> {
-        let mut wanted: Option<Vec<Vec<u8>>> = None;
-        self.try_case(self.variants.len() - 1, case, Placement::Misaligned(0), arenas, &mut wanted, context)?;
-        Ok(wanted.unwrap_or_default())
-    }
-
-    fn place(&self, variant: usize, case: &Case, placement: Placement, arenas: &mut [Arena]) -> Vec<*mut u8> {
-        let mut pointers: Vec<*mut u8> = Vec::new();
-        for (index, buffer) in self.arguments.buffers.iter().enumerate() {
-            let bytes = buffer.bytes(&case.values, self.variants[variant].0).expect("a packed size within the limit");
-            // Each buffer is misaligned by its own amount.
-            let placement = match placement {
-                Placement::Misaligned(steps) => Placement::Misaligned(steps + index * (1 + steps / 8)),
-                flush => flush,
-            };
-            pointers.push(arenas[index].place(&case.contents[index], bytes, buffer.alignment(), placement));
+    fn try_variant(&mut self, variant: usize, expected: &mut Expected) -> Result<(), String> {
+        self.judge.noise.clone_from(&self.noise[variant]);
+        let outcome = self.try_placements(variant, expected);
+        if outcome.is_ok() || !self.noise[variant].is_empty() {
+            return outcome;
         }
-        pointers
-    }
-
-    /// The first run of a case, which is `portable`'s, sets `wanted`.
-    fn try_case(
-        &self,
-        variant: usize,
-        case: &Case,
-        placement: Placement,
-        arenas: &mut [Arena],
-        wanted: &mut Option<Vec<Vec<u8>>>,
-        context: &str,
-    ) -> Result<(), String> {
-        let pointers = self.place(variant, case, placement, arenas);
-        let fault = match placement {
-            Placement::Misaligned(_) => "it crashed on misaligned buffers",
-            Placement::AgainstEnd => "it read or wrote past the end of a buffer",
-            Placement::AgainstStart => "it read or wrote before the start of a buffer",
-        };
-        let last_words = verdict(self.name, self.variants[variant].0, "FAILED", &format!("{fault}; {context}"));
-        // SAFETY: the case meets the kernel's conditions, and each buffer has the length that they give.
-        memory::reporting_faults(&last_words, &|| unsafe {
-            (self.pack)(variant, &case.values, &pointers);
-            (self.call)(variant, &case.values, &pointers);
+        let (runner, holds) = (&mut self.runner, self.kernel.variants[variant].conditions.hold);
+        self.noise[variant] = self.judge.noise_of(self.kernel.tolerances, &mut |sample| {
+            if !holds(&sample.case.values) {
+                return None;
+            }
+            runner.run(variant, &sample.case, &sample.contents, Placement::Misaligned(0)).ok()?;
+            Some(runner.outputs().into_iter().map(|output| output.into_owned()).collect())
         });
-        for (arena, buffer) in arenas.iter().zip(self.arguments.buffers) {
-            if let Some(side) = arena.damage() {
-                return Err(format!("it wrote {side} of `{}`", buffer.name));
-            }
-        }
-        let got: Vec<&[u8]> = arenas.iter().map(Arena::contents).collect();
-        let wanted = wanted.get_or_insert_with(|| got.iter().map(|bytes| bytes.to_vec()).collect());
-        self.arguments.compare(case, &got, wanted, self.tolerance)
+        self.judge.noise.clone_from(&self.noise[variant]);
+        self.try_placements(variant, expected)
     }
 
-    fn report(&self, failures: &[Option<String>], count: usize, cases: &mut Cases<'_>, arenas: &mut [Arena]) {
-        let wants_times = std::env::var_os("KERNWRIGHT_BENCH").is_some_and(|value| !value.is_empty() && value != "0");
-        let timed = if wants_times { cases.typical_values().and_then(|values| cases.fill(values)) } else { None };
-        let (mut lines, mut failed) = (String::new(), String::new());
-        let mut portable_time: Option<f64> = None;
-        for (variant, (name, can_run)) in self.variants.iter().enumerate().rev() {
-            if let Some(problem) = &failures[variant] {
-                lines += &verdict(self.name, name, "FAILED", problem);
-                failed += &format!("\nthe {name} variant of `{}`: {problem}", self.name);
-            } else if !can_run {
-                lines += &verdict(self.name, name, "skipped", "this CPU cannot run it");
-            } else if failures.last().is_some_and(Option::is_some) {
-                lines += &verdict(self.name, name, "skipped", "portable failed");
-            } else {
-                let mut details = format!("{count} cases{}", if *name == self.selected { "; selected" } else { "" });
-                if let Some(case) = &timed {
-                    let time = self.time(variant, case, arenas);
-                    details += &format!("; {:.1}x portable", *portable_time.get_or_insert(time) / time);
-                }
-                lines += &verdict(self.name, name, "passed", &details);
-            }
-        }
-        lines.extend(self.absent.iter().map(|(name, reason)| verdict(self.name, name, "skipped", reason)));
-        say(&lines);
-        assert!(failed.is_empty(), "{}", failed);
-    }
-
-    /// The seconds of one call: the best of several batches.
-    fn time(&self, variant: usize, case: &Case, arenas: &mut [Arena]) -> f64 {
-        let pointers = self.place(variant, case, Placement::AgainstStart, arenas);
-        let batch = |run: Call, calls: u32| {
-            let start = Instant::now();
-            // SAFETY: as in `try_case`.
-            (0..calls).for_each(|_| unsafe { run(variant, &case.values, &pointers) });
-            start.elapsed()
+    fn try_placements(&mut self, variant: usize, expected: &mut Expected) -> Result<(), String> {
+        let is_portable = variant == self.kernel.portable();
+        let is_rust = self.kernel.steps.iter().all(|step| matches!(step.entries[variant], Entry::Rust));
+        let is_large = expected.contents.iter().map(Vec::len).sum::<usize>() > LARGE_BYTES;
+        let has_uninit =
+            self.kernel.arguments.buffers.iter().any(|buffer| buffer.role == super::arguments::Role::Uninit);
+        // Canaries first: they say which buffer it was. `portable` has already been run between them.
+        let all = [
+            Placement::Misaligned(expected.case.seed as usize / 3 % 4096),
+            Placement::AgainstEnd,
+            Placement::AgainstStart,
+        ];
+        let placements = match (is_portable, is_large) {
+            (true, _) if is_rust && !has_uninit => &[],
+            (true, true) if self.kernel.variants.len() > 1 => &[],
+            (_, true) => &all[1..2],
+            (true, false) => &all[1..],
+            (false, false) => &all[..],
         };
-        batch(self.pack, 1);
-        let calls = (0..20).map(|power| 1 << power).find(|calls| batch(self.call, *calls) > Duration::from_millis(1));
-        let calls: u32 = calls.unwrap_or(1 << 20);
-        (0..5).map(|_| batch(self.call, calls)).min().unwrap_or_default().as_secs_f64() / f64::from(calls)
+        // Placement seldom changes an output, and equal bytes are quick to compare.
+        let mut accepted: Vec<Vec<u8>> = Vec::new();
+        for &placement in placements {
+            self.runner.run(variant, &expected.case, &expected.contents, placement)?;
+            for (index, got) in self.runner.outputs().into_iter().enumerate() {
+                if accepted.get(index).is_none_or(|old| **old != *got) {
+                    self.judge.compare(expected, index, &got, self.kernel.tolerances[index])?;
+                }
+                if accepted.len() == index && !is_large {
+                    accepted.push(got.into_owned());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What is wrong with the variant in this case, if the case is valid and anything is.
+    fn problem(&mut self, variant: usize, case: &Case) -> Option<String> {
+        self.kernel.arguments.bytes(&case.values).filter(|bytes| *bytes <= super::sizes::MOST_BYTES)?;
+        if !(self.kernel.variants[variant].conditions.hold)(&case.values) {
+            return None;
+        }
+        let contents = self.judge.filler.fill(case)?;
+        match self.judge.expect(case.clone(), contents) {
+            Ok(mut expected) => self.try_variant(variant, &mut expected).err(),
+            Err(problem) if variant == self.kernel.portable() => Some(problem),
+            Err(_) => None,
+        }
+    }
+
+    /// Lowers each size for as long as the variant still fails.
+    fn shrink(&mut self, variant: usize, mut failure: Failure) -> Failure {
+        let (arguments, deadline) = (self.kernel.arguments, seconds() + 2.0);
+        let sizes = [arguments.positions(Meaning::Size), arguments.positions(Meaning::Stride)].concat();
+        let mut has_shrunk = settings::case(self.kernel).is_none();
+        while core::mem::take(&mut has_shrunk) {
+            for &size in &sizes {
+                // Zero first, then ever nearer to the value that fails.
+                let mut step = failure.case.values[size].abs();
+                while step > 0 && seconds() < deadline {
+                    match self.smaller(variant, &failure.case, size, step) {
+                        Some(smaller) => (failure, has_shrunk) = (smaller, true),
+                        None => step /= 2,
+                    }
+                    step = step.min(failure.case.values[size].abs());
+                }
+            }
+        }
+        failure
+    }
+
+    /// A failure with `size` nearer to zero by about `step`, and no size larger.
+    fn smaller(&mut self, variant: usize, case: &Case, size: usize, step: i128) -> Option<Failure> {
+        let mut values = case.values.clone();
+        values[size] -= step * values[size].signum();
+        let hints = [self.kernel.arguments.conditions.hints, self.kernel.variants[variant].conditions.hints];
+        if self.kernel.arguments.bytes(&values).is_none() || !(self.kernel.variants[variant].conditions.hold)(&values) {
+            self.sizes.follow(&hints, &mut values);
+        }
+        let has_grown = self.sizes.sizes.iter().any(|size| values[*size] > case.values[*size]);
+        if has_grown || values[size].abs() >= case.values[size].abs() {
+            return None;
+        }
+        // A failure that needs certain contents may come back at this size with others.
+        let is_tiny = self.kernel.arguments.bytes(&values)? <= 1024;
+        let mut tries: Vec<Case> = std::vec![Case { values: values.clone(), pattern: PLAIN, seed: case.seed }];
+        for turn in 0..if is_tiny { 40 } else { 1 } {
+            tries.push(Case { values: values.clone(), pattern: case.pattern, seed: case.seed + turn });
+        }
+        tries.into_iter().find_map(|case| Some(Failure { problem: self.problem(variant, &case)?, case }))
+    }
+
+    /// Names the cause, where a failure goes away once narrow arguments are extended.
+    fn explain(&mut self, variant: usize, mut failure: Failure) -> Failure {
+        let is_narrow = self.kernel.arguments.scalars.iter().any(|scalar| scalar.number.bytes < 8);
+        if is_narrow && self.problem(variant, &failure.case).is_some() {
+            self.set_dirty(false);
+            if self.problem(variant, &failure.case).is_none() {
+                failure.problem =
+                    format!("it relies on the unused upper bits of a narrow argument: {}", failure.problem);
+            }
+            self.set_dirty(true);
+        }
+        failure
+    }
+
+    fn set_dirty(&mut self, is_dirty: bool) {
+        self.runner.is_dirty = is_dirty;
+        self.judge.set_dirty(is_dirty);
     }
 }

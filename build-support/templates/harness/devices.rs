@@ -1,8 +1,12 @@
 // Compares a kernel on every device that is present with `portable`.
 
 extern crate std;
-use super::cases::{Case, Cases};
-use super::check::{Kernel, say, seed, verdict};
+use super::arguments::{Kernel, Role, Tolerance};
+use super::contents::Case;
+use super::judge::{Expected, Judge};
+use super::report::{self, say, verdict};
+use super::settings::seed;
+use super::sizes::Sizes;
 use kernwright_runtime::{Backend, Buffer, Device, Element, Processor, Queue, bytemuck};
 use std::string::{String, ToString};
 use std::{format, vec, vec::Vec};
@@ -11,6 +15,7 @@ use std::{format, vec, vec::Vec};
 const MARGIN: usize = 512;
 /// The cases to run where each is costly.
 const FEW_CASES: usize = 40;
+const MANY_CASES: usize = 700;
 
 /// Uploads a case's buffers, launches with its scalars, and collects the buffers.
 pub type Launch<'a> = &'a dyn Fn(&mut Run<'_>, &[i128]) -> kernwright_runtime::Result<()>;
@@ -22,53 +27,65 @@ fn canary<T: Element>() -> u8 {
 /// One case on one device.
 pub struct Run<'a> {
     pub queue: &'a Queue,
-    kernel: &'a Kernel<'a>,
-    case: &'a Case,
+    kernel: &'a Kernel,
+    expected: &'a mut Expected,
     margin: usize,
     /// Each buffer after the launch, with its margins, and the byte that those should hold.
-    collected: Vec<(Vec<u8>, u8)>,
+    collected: Vec<Option<(Vec<u8>, u8)>>,
 }
 
 impl Run<'_> {
     fn element_bytes(&self, index: usize) -> usize {
-        self.kernel.arguments.buffers[index].element_bytes()
+        self.kernel.arguments.buffers[index].element_bytes
     }
 
     pub fn upload<T: Element>(&self, index: usize) -> kernwright_runtime::Result<Buffer<T>> {
         let margin = vec![canary::<T>(); self.margin * self.element_bytes(index)];
         let mut elements = vec![T::zeroed(); self.range(index).end + self.margin];
-        let bytes = [&margin[..], &self.case.contents[index], &margin].concat();
+        let bytes = [&margin[..], &self.expected.contents[index], &margin].concat();
         assert_eq!(bytes.len(), core::mem::size_of_val(&elements[..]));
         // SAFETY: the sizes agree, and a case holds only values of the type, as the canary is.
         unsafe { bytes.as_ptr().copy_to_nonoverlapping(elements.as_mut_ptr().cast(), bytes.len()) };
         self.queue.upload(&elements)
     }
 
+    /// The one element of a struct that goes by value.
+    pub fn value<T: bytemuck::Pod>(&self, index: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.expected.contents[index])
+    }
+
+    pub fn is_present(&self, index: usize) -> bool {
+        self.kernel.arguments.buffers[index].is_present(&self.expected.case.values)
+    }
+
     /// The elements between the margins.
     pub fn range(&self, index: usize) -> core::ops::Range<usize> {
-        self.margin..self.margin + self.case.contents[index].len() / self.element_bytes(index)
+        self.margin..self.margin + self.expected.contents[index].len() / self.element_bytes(index)
     }
 
     pub fn collect<T: Element>(&mut self, index: usize, buffer: &Buffer<T>) -> kernwright_runtime::Result<()> {
-        self.collected[index] = (bytemuck::cast_slice(&self.queue.download(buffer)?).to_vec(), canary::<T>());
+        self.collected[index] = Some((bytemuck::cast_slice(&self.queue.download(buffer)?).to_vec(), canary::<T>()));
         Ok(())
     }
 
-    fn judge(&self, wanted: &[Vec<u8>], tolerance: f64) -> Result<(), String> {
-        let mut got: Vec<&[u8]> = Vec::new();
-        for (index, (bytes, canary)) in self.collected.iter().enumerate() {
+    fn judge(&mut self, judge: &mut Judge<'_>, tolerances: &[Tolerance]) -> Result<(), String> {
+        for (index, buffer) in self.kernel.arguments.buffers.iter().enumerate() {
             // A packed value is opaque, and is not collected.
-            let margin = bytes.len().min(self.margin * self.element_bytes(index));
+            let Some((bytes, canary)) = &self.collected[index] else { continue };
+            let margin = self.margin * buffer.element_bytes;
             let (before, rest) = bytes.split_at(margin);
             let (contents, after) = rest.split_at(rest.len() - margin);
             for (canaries, side) in [(before, "before the start"), (after, "past the end")] {
-                if canaries.iter().any(|byte| byte != canary) {
-                    return Err(format!("it wrote {side} of `{}`", self.kernel.arguments.buffers[index].name));
+                if *canaries != *vec![*canary; margin] {
+                    return Err(format!("it wrote {side} of `{}`", buffer.name));
                 }
             }
-            got.push(contents);
+            if buffer.role == Role::Input && *contents != *self.expected.contents[index] {
+                return Err(format!("it wrote to the input `{}`", buffer.name));
+            }
+            judge.compare(self.expected, index, contents, tolerances[index])?;
         }
-        self.kernel.arguments.compare(self.case, &got, wanted, tolerance)
+        Ok(())
     }
 }
 
@@ -89,13 +106,13 @@ fn is_required(backend: Processor) -> bool {
     }
 }
 
-/// Each backend comes with its tolerance, and with whether the driver chooses the size of a work-group.
+/// Each backend comes with its tolerances, and with whether the driver chooses the size of a work-group.
 ///
 /// # Safety
-/// As for `Kernel::check`.
-pub unsafe fn check(kernel: &Kernel<'_>, backends: &[(Backend, f64, bool)], launch: Launch<'_>) {
+/// As for `check::check`.
+pub unsafe fn check(kernel: &Kernel, backends: &[(Backend, &[Tolerance], bool)], launch: Launch<'_>) {
     let mut failed = String::new();
-    for &(backend, tolerance, has_free_groups) in backends {
+    for &(backend, tolerances, has_free_groups) in backends {
         let devices = backend.devices().unwrap_or_else(|reason| {
             let (name, reason) = (backend.processor().name(), reason.to_string());
             let is_required = is_required(backend.processor());
@@ -115,7 +132,7 @@ pub unsafe fn check(kernel: &Kernel<'_>, backends: &[(Backend, f64, bool)], laun
             // It also interprets, and PoCL compiles again for each size of work-group.
             let is_costly = is_oclgrind || has_free_groups;
             // SAFETY: the caller's promise.
-            match unsafe { on_device(kernel, &device, tolerance, is_costly, launch) } {
+            match unsafe { on_device(kernel, &device, tolerances, is_costly, launch) } {
                 Ok(count) => {
                     say(&verdict(kernel.name, device.id(), "passed", &format!("{count} cases; {}", device.name())))
                 }
@@ -131,32 +148,47 @@ pub unsafe fn check(kernel: &Kernel<'_>, backends: &[(Backend, f64, bool)], laun
 
 /// The number of cases that passed, or the first failure.
 unsafe fn on_device(
-    kernel: &Kernel<'_>,
+    kernel: &Kernel,
     device: &Device,
-    tolerance: f64,
+    tolerances: &[Tolerance],
     is_costly: bool,
     launch: Launch<'_>,
 ) -> Result<usize, String> {
     let queue = device.queue().map_err(|error| error.to_string())?;
-    let (mut cases, mut arenas, mut count) = (Cases::new(kernel.arguments, seed()), kernel.arenas(), 0);
-    let all = cases.all_values();
-    // An odd step reaches every remainder of a tile's size.
-    let step = if is_costly { (all.len() / FEW_CASES) | 1 } else { 1 };
-    for values in all.into_iter().step_by(step) {
-        let Some(case) = cases.fill(values) else { continue };
+    // SAFETY: the caller's promise.
+    let (mut judge, mut count) = (unsafe { Judge::new(kernel, seed()) }, 0);
+    for case in cases(kernel, is_costly) {
+        let Some(contents) = judge.filler.fill(&case) else { continue };
         count += 1;
-        let context = format!("{}; KERNWRIGHT_SEED={}", kernel.arguments.describe(&case.values), seed());
-        // SAFETY: the caller's promise.
-        let wanted = unsafe { kernel.reference(&case, &mut arenas, &context) }
-            .map_err(|problem| format!("portable failed: {problem}; {context}"))?;
+        let (context, values) = (report::context(kernel, &case), case.values.clone());
+        let is_aligned = kernel.arguments.buffers.iter().any(|buffer| buffer.address.is_some_and(|at| values[at] > 1));
+        let mut expected =
+            judge.expect(case, contents).map_err(|problem| format!("portable failed: {problem}; {context}"))?;
         // Only CUDA passes a misaligned pointer on. The exact size is for tools that know where a buffer ends.
-        let misalignment = if device.processor() == Processor::Cuda { count % 8 } else { 0 };
+        let misalignment = if device.processor() == Processor::Cuda && !is_aligned { count % 8 } else { 0 };
         for margin in [MARGIN + misalignment, 0] {
-            let mut run =
-                Run { queue: &queue, kernel, case: &case, margin, collected: vec![(Vec::new(), 0); wanted.len()] };
-            let outcome = launch(&mut run, &case.values).map_err(|error| error.to_string());
-            outcome.and_then(|()| run.judge(&wanted, tolerance)).map_err(|problem| format!("{problem}; {context}"))?;
+            let collected = vec![None; tolerances.len()];
+            let mut run = Run { queue: &queue, kernel, expected: &mut expected, margin, collected };
+            let outcome = launch(&mut run, &values).map_err(|error| error.to_string());
+            outcome
+                .and_then(|()| run.judge(&mut judge, tolerances))
+                .map_err(|problem| format!("{problem}; {context}"))?;
         }
     }
     if count == 0 { Err("no sizes were found that meet its conditions".to_string()) } else { Ok(count) }
+}
+
+/// A sample of the small cases. A device is given no rows that descend, or that are too far apart for its memory.
+fn cases(kernel: &Kernel, is_costly: bool) -> Vec<Case> {
+    let mut sizes = Sizes::new(kernel, seed());
+    let small = sizes.small();
+    let fits = |case: &Case| {
+        let mut shapes = kernel.arguments.buffers.iter().map(|buffer| (buffer.extent)(&case.values, "portable"));
+        let strides = kernel.arguments.positions(super::arguments::Meaning::Stride);
+        shapes.all(|shape| shape.is_some_and(|shape| !shape.is_sparse()))
+            && strides.iter().all(|at| case.values[*at] >= 0)
+    };
+    // The tiniest come first, and the rest are mixed.
+    let (step, most) = if is_costly { (5, FEW_CASES) } else { (1, MANY_CASES) };
+    small.iter().step_by(step).filter_map(|request| sizes.solve(request)).filter(fits).take(most).collect()
 }

@@ -1,15 +1,17 @@
-// Buffers between guard pages, and a report when a kernel touches one.
+// Buffers between guard pages and canaries.
 
 extern crate std;
-use core::cell::Cell;
-use core::ffi::c_void;
+use super::arguments::Extent;
+use super::system::{self, PAGE};
 use std::alloc::{self, Layout};
+use std::borrow::Cow;
+use std::vec::Vec;
 
-/// A multiple of every system's page size.
-const GUARD: usize = 1 << 16;
 const CANARY: [u8; 256] = [0xfb; 256];
+/// Room for the canaries and for any misalignment.
+const SLACK: usize = 2048;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Placement {
     /// This many alignments past a boundary.
     Misaligned(usize),
@@ -17,175 +19,150 @@ pub enum Placement {
     AgainstStart,
 }
 
-/// Memory for one buffer, with an inaccessible page on each side.
+/// The memory of one buffer.
 pub struct Arena {
-    base: *mut u8,
-    capacity: usize,
-    start: usize,
-    length: usize,
+    block: Block,
+    /// Where the contents lie in the block: one stretch, or each row of a sparse buffer.
+    stretches: Vec<core::ops::Range<usize>>,
 }
 
-impl Arena {
-    pub fn new(bytes: usize) -> Arena {
-        let capacity = (bytes + 8 * CANARY.len()).next_multiple_of(GUARD);
+/// Addresses, of which only those near the stretches may have been written.
+struct Block {
+    start: *mut u8,
+    bytes: usize,
+    /// If not, it was allocated, with an inaccessible page on each side.
+    is_reserved: bool,
+}
+
+impl Block {
+    fn guarded(bytes: usize) -> Block {
+        let bytes = bytes.next_multiple_of(PAGE);
         // SAFETY: the layout is not empty.
-        let base = unsafe { alloc::alloc_zeroed(Arena::layout(capacity)) };
-        assert!(!base.is_null(), "no memory for the test's buffers");
-        let arena = Arena { base, capacity, start: 0, length: 0 };
-        arena.set_guards(true);
-        arena
+        let allocation = unsafe { alloc::alloc(Block::layout(bytes)) };
+        assert!(!allocation.is_null(), "no memory for the test's buffers");
+        let block = Block { start: allocation.wrapping_add(PAGE), bytes, is_reserved: false };
+        block.set_guards(true);
+        block
     }
 
-    fn layout(capacity: usize) -> Layout {
-        Layout::from_size_align(capacity + 2 * GUARD, GUARD).expect("a size within the test's limit")
+    fn layout(bytes: usize) -> Layout {
+        Layout::from_size_align(bytes + 2 * PAGE, PAGE).expect("a size within the test's limit")
     }
 
     fn set_guards(&self, on: bool) {
-        for offset in [0, GUARD + self.capacity] {
-            // SAFETY: these pages are the first and last of this arena's allocation, and nothing refers to them.
-            assert!(unsafe { system::protect(self.base.add(offset).cast(), on) }, "cannot change a guard page");
+        for page in [self.start.wrapping_sub(PAGE), self.start.wrapping_add(self.bytes)] {
+            // SAFETY: these pages are the first and last of this block's allocation, and nothing refers to them.
+            assert!(unsafe { system::protect(page, on) }, "cannot change a guard page");
         }
     }
+}
 
-    fn all(&self) -> &[u8] {
-        // SAFETY: the bytes between the guards are initialised, and belong to this arena.
-        unsafe { core::slice::from_raw_parts(self.base.add(GUARD), self.capacity) }
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.is_reserved {
+            // SAFETY: it was reserved with this size.
+            return unsafe { system::release(self.start, self.bytes) };
+        }
+        self.set_guards(false);
+        // SAFETY: `guarded` allocated it with this layout.
+        unsafe { alloc::dealloc(self.start.sub(PAGE), Block::layout(self.bytes)) }
+    }
+}
+
+impl Arena {
+    pub fn new() -> Arena {
+        Arena { block: Block::guarded(PAGE), stretches: Vec::new() }
     }
 
-    /// Lays out `length` bytes, which start with `contents` and are otherwise zero, between canaries.
-    pub fn place(&mut self, contents: &[u8], length: usize, alignment: usize, placement: Placement) -> *mut u8 {
-        if length + 8 * CANARY.len() > self.capacity {
-            *self = Arena::new(2 * length);
+    /// Lays a buffer out between canaries, and returns the address of its first row. It starts with `contents`,
+    /// and the rest of it is `filler`.
+    pub fn place(&mut self, shape: Shape, contents: &[u8], filler: u8, placement: Placement) -> *mut u8 {
+        if shape.extent.is_sparse() {
+            self.spread(shape);
+        } else {
+            self.fit(shape, placement);
         }
-        self.length = length;
-        self.start = match placement {
-            Placement::Misaligned(steps) => CANARY.len() + steps % 8 * alignment,
-            Placement::AgainstEnd => (self.capacity - length) / alignment * alignment,
+        let mut rest = contents;
+        for stretch in &self.stretches {
+            let (given, later) = rest.split_at(rest.len().min(stretch.len()));
+            rest = later;
+            // SAFETY: the stretch and its margins are writable parts of the block, which `self` owns.
+            unsafe {
+                for margin in self.margins(stretch) {
+                    self.block.start.add(margin.start).copy_from_nonoverlapping(CANARY.as_ptr(), margin.len());
+                }
+                let start = self.block.start.add(stretch.start);
+                start.copy_from_nonoverlapping(given.as_ptr(), given.len());
+                start.add(given.len()).write_bytes(filler, stretch.len() - given.len());
+            }
+        }
+        let Shape { extent, element_bytes, .. } = shape;
+        let first_row = if extent.is_reversed { (extent.span() - extent.columns) * element_bytes } else { 0 };
+        self.block.start.wrapping_add(self.stretches[0].start + first_row)
+    }
+
+    fn fit(&mut self, Shape { extent, element_bytes, alignment }: Shape, placement: Placement) {
+        let bytes = extent.span() * element_bytes;
+        if self.block.is_reserved || bytes + SLACK > self.block.bytes {
+            self.block = Block::guarded(bytes + bytes / 8 + SLACK);
+        }
+        let start = match placement {
+            Placement::Misaligned(steps) => CANARY.len() + steps % (64 / alignment).max(8) * alignment,
+            Placement::AgainstEnd => (self.block.bytes - bytes) / alignment * alignment,
             Placement::AgainstStart => 0,
         };
-        let margins = self.margins();
-        // SAFETY: as in `all`, and `self` is borrowed exclusively.
-        let all = unsafe { core::slice::from_raw_parts_mut(self.base.add(GUARD), self.capacity) };
-        for margin in margins {
-            all[margin.clone()].copy_from_slice(&CANARY[..margin.len()]);
+        self.stretches.clear();
+        self.stretches.push(start..start + bytes);
+    }
+
+    /// Gives memory only to the rows, and to a page on each side of them.
+    fn spread(&mut self, Shape { extent, element_bytes, .. }: Shape) {
+        let bytes = (extent.span() * element_bytes).next_multiple_of(PAGE) + 2 * PAGE;
+        let start = system::reserve(bytes).expect("address space within the limit that was found");
+        self.block = Block { start, bytes, is_reserved: true };
+        self.stretches.clear();
+        for row in 0..extent.rows {
+            let first = PAGE + row * extent.stride * element_bytes;
+            let stretch = first..first + extent.columns * element_bytes;
+            let (low, high) = (stretch.start / PAGE * PAGE - PAGE, stretch.end.next_multiple_of(PAGE) + PAGE);
+            // SAFETY: these pages are within the reservation.
+            assert!(unsafe { system::commit(start.add(low), high - low) }, "no memory for the test's buffers");
+            self.stretches.push(stretch);
         }
-        let (given, rest) = all[self.start..][..length].split_at_mut(contents.len());
-        given.copy_from_slice(contents);
-        rest.fill(0);
-        self.base.wrapping_add(GUARD + self.start)
     }
 
-    fn margins(&self) -> [core::ops::Range<usize>; 2] {
-        let end = self.start + self.length;
-        [self.start.saturating_sub(CANARY.len())..self.start, end..self.capacity.min(end + CANARY.len())]
+    fn margins(&self, stretch: &core::ops::Range<usize>) -> [core::ops::Range<usize>; 2] {
+        let before = stretch.start.saturating_sub(CANARY.len())..stretch.start;
+        [before, stretch.end..self.block.bytes.min(stretch.end + CANARY.len())]
     }
 
-    pub fn contents(&self) -> &[u8] {
-        &self.all()[self.start..][..self.length]
+    fn bytes(&self, range: &core::ops::Range<usize>) -> &[u8] {
+        // SAFETY: callers pass a stretch or a margin, which `place` has written.
+        unsafe { core::slice::from_raw_parts(self.block.start.add(range.start), range.len()) }
     }
 
-    /// On which side a canary was overwritten.
+    pub fn contents(&self) -> Cow<'_, [u8]> {
+        match self.stretches.as_slice() {
+            [whole] => Cow::Borrowed(self.bytes(whole)),
+            rows => Cow::Owned(rows.iter().map(|row| self.bytes(row)).collect::<Vec<&[u8]>>().concat()),
+        }
+    }
+
+    /// Where a canary was overwritten.
     pub fn damage(&self) -> Option<&'static str> {
-        let damaged = self.margins().map(|margin| self.all()[margin.clone()] != CANARY[..margin.len()]);
-        damaged.iter().position(|side| *side).map(|side| ["before the start", "past the end"][side])
-    }
-}
-
-impl Drop for Arena {
-    fn drop(&mut self) {
-        self.set_guards(false);
-        // SAFETY: `new` allocated it with this layout.
-        unsafe { alloc::dealloc(self.base, Arena::layout(self.capacity)) }
-    }
-}
-
-std::thread_local! {
-    static LAST_WORDS: Cell<Option<*const str>> = const { Cell::new(None) };
-}
-
-/// Runs `call`. If it faults, the process prints `last_words` and ends.
-pub fn reporting_faults(last_words: &str, call: &dyn Fn()) {
-    static INSTALL: std::sync::Once = std::sync::Once::new();
-    INSTALL.call_once(system::install_handler);
-    LAST_WORDS.set(Some(last_words));
-    call();
-    LAST_WORDS.set(None);
-}
-
-/// Returns only if the fault was not in a kernel.
-#[cfg(any(unix, windows))]
-fn report_fault() {
-    if let Some(words) = LAST_WORDS.get() {
-        // SAFETY: the text outlives the call that faulted, and that call is foreign code, which holds no lock of std's.
-        super::check::say(unsafe { &*words });
-        std::process::exit(101);
-    }
-}
-
-#[cfg(unix)]
-mod system {
-    use super::{GUARD, c_void};
-
-    unsafe extern "C" {
-        fn mprotect(start: *mut c_void, length: usize, access: i32) -> i32;
-        fn signal(number: i32, handler: Option<extern "C" fn(i32)>) -> usize;
-    }
-
-    pub unsafe fn protect(page: *mut c_void, on: bool) -> bool {
-        // SAFETY: the caller owns the page.
-        unsafe { mprotect(page, GUARD, if on { 0 } else { 3 }) == 0 }
-    }
-
-    extern "C" fn handle(number: i32) {
-        super::report_fault();
-        // SAFETY: this restores the default action, which the repeated fault then gets.
-        unsafe { signal(number, None) };
-    }
-
-    pub fn install_handler() {
-        let bus_error = if cfg!(any(target_os = "linux", target_os = "android")) { 7 } else { 10 };
-        for number in [4, bus_error, 11] {
-            // SAFETY: the handler has the type that `signal` wants, and lives for ever.
-            unsafe { signal(number, Some(handle)) };
+        let is_damaged = |margin: &core::ops::Range<usize>| *self.bytes(margin) != CANARY[..margin.len()];
+        // What lies between two rows is still within the slice.
+        if is_damaged(&self.margins(self.stretches.first()?)[0]) {
+            return Some("before the start");
         }
+        if is_damaged(&self.margins(self.stretches.last()?)[1]) { Some("past the end") } else { None }
     }
 }
 
-#[cfg(windows)]
-mod system {
-    use super::{GUARD, c_void};
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn VirtualProtect(start: *mut c_void, length: usize, access: u32, before: *mut u32) -> i32;
-        fn AddVectoredExceptionHandler(first: u32, handler: extern "system" fn(&&u32) -> i32) -> *mut c_void;
-    }
-
-    pub unsafe fn protect(page: *mut c_void, on: bool) -> bool {
-        // SAFETY: the caller owns the page.
-        unsafe { VirtualProtect(page, GUARD, if on { 1 } else { 4 }, &mut 0) != 0 }
-    }
-
-    /// Windows passes a pointer to a pointer to a record that starts with the code.
-    extern "system" fn handle(code: &&u32) -> i32 {
-        if matches!(**code, 0xc000_0005 | 0xc000_001d) {
-            super::report_fault();
-        }
-        0
-    }
-
-    pub fn install_handler() {
-        // SAFETY: the handler has the type that Windows wants, and lives for ever.
-        unsafe { AddVectoredExceptionHandler(1, handle) };
-    }
-}
-
-/// No memory protection: only the canaries remain.
-#[cfg(not(any(unix, windows)))]
-mod system {
-    pub unsafe fn protect(_: *mut super::c_void, _: bool) -> bool {
-        true
-    }
-
-    pub fn install_handler() {}
+/// A buffer's elements, with the size and the alignment of each.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub extent: Extent,
+    pub element_bytes: usize,
+    pub alignment: usize,
 }

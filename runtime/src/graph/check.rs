@@ -209,7 +209,7 @@ impl Checker<'_> {
             }
             let (offset, length) = (offset as usize, length as usize);
             let writable = !matches!(buffer.role, Role::Input | Role::Constant);
-            let given = Given::Slice { element: buffer.element, length, writable };
+            let given = Given::Slice { element: buffer.element, length, offset: offset * size, writable };
             return Ok((given, Some(Use { offset: offset * size, bytes: length * size, ..whole })));
         }
         match &buffer.packed {

@@ -31,7 +31,6 @@ fn manifest_errors_name_the_line_the_key_and_the_next_step() {
         signature("fn(len: usize, x: &[f32; lem])"),
         signature("fn(n: usize x: u8)"),
         signature("fn(n: usize, n: usize)"),
-        signature("fn(x: &[bool; 1])"),
         signature("fn(n: usize, x: &[u8; strided(n)])"),
         signature("fn(n: usize, w: &Weights<n>)"),
         with("avx-2 = 'k.c'"),
@@ -52,7 +51,6 @@ fn manifest_errors_name_the_line_the_key_and_the_next_step() {
         with("requires = ['n % 32']"),
         with("range = { y = [0, 1] }"),
         with("range = [1, 0]"),
-        with("[type.T]\nfields = { a = 'u8', b = 'u32' }"),
         with("[isa.fast]\nextends = 'avx3'"),
         with(packed),
         format!(

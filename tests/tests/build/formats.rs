@@ -49,10 +49,7 @@ fn every_symbol_of_a_variant_becomes_its_own_and_still_links() {
         let listed =
             run(Command::new("llvm-nm-19").args(["--extern-only", "--defined-only", "-j"]).arg(&archive)).succeeds();
         let symbols: Vec<_> = listed.stdout.lines().filter(|line| !line.is_empty() && !line.ends_with(':')).collect();
-        assert!(
-            symbols.len() >= 6 && symbols.iter().all(|name| name.contains(".portable.")),
-            "{target}: {symbols:#?}"
-        );
+        assert!(symbols.len() >= 6 && symbols.iter().all(|name| name.contains(".portable.")), "{target}: {symbols:#?}");
         run(Command::new(linker[0]).args(&linker[1..]).arg(&archive).current_dir(project.path("out"))).succeeds();
 
         project.write("t.h", "#error edited");

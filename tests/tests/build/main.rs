@@ -2,10 +2,10 @@
 
 mod errors;
 mod formats;
-mod generated_test;
 mod libraries;
 mod main_job;
 mod plans;
 mod precompiled;
 mod rebuilds;
+mod sanitizers;
 mod wrappers;

@@ -2,11 +2,21 @@
 
 use super::Parsed;
 
-/// Rust's keywords and the names that generated code cannot do without.
-const RESERVED: &str = "_ abstract as async await become box break const continue crate do dyn else enum extern false \
-    final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self Self static struct \
-    super trait true try type typeof unsafe unsized use virtual where while yield bool str usize isize u8 u16 u32 u64 \
-    i8 i16 i32 i64 i128 f32 f64 Some None Ok Err Option Iterator Variant Entry KERNEL TABLE";
+#[rustfmt::skip]
+const KEYWORDS: &[&str] = &[
+    "_", "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn",
+    "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro",
+    "match", "mod", "move", "mut", "override", "priv", "pub", "ref", "return", "self", "Self", "static", "struct",
+    "super", "trait", "true", "try", "type", "typeof", "unsafe", "unsized", "use", "virtual", "where", "while",
+    "yield",
+];
+
+/// The names that generated code cannot do without.
+#[rustfmt::skip]
+const RESERVED: &[&str] = &[
+    "bool", "str", "usize", "isize", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "i128", "f32", "f64",
+    "Some", "None", "Ok", "Err", "Option", "Iterator", "Variant", "Entry", "KERNEL", "TABLE",
+];
 
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
@@ -16,16 +26,38 @@ pub(crate) fn is_identifier(name: &str) -> bool {
 /// Checks a name that becomes an identifier in Rust and C.
 pub(crate) fn check(name: &str) -> Parsed<()> {
     let lower = name.to_ascii_lowercase();
+    if RESERVED.contains(&name) || lower.starts_with("kw_") || lower.starts_with("kernwright_") {
+        return Err(reserved(name));
+    }
+    check_member(name)
+}
+
+/// Checks a name that stays inside a type, where it hides nothing.
+pub(crate) fn check_member(name: &str) -> Parsed<()> {
     if !is_identifier(name) {
         Err(format!("{name:?} is not a name: use ASCII letters, digits and `_`, and no digit first"))
-    } else if RESERVED.split(' ').any(|word| word == name)
-        || lower.starts_with("kw_")
-        || lower.starts_with("kernwright_")
-    {
-        Err(format!("`{name}` is reserved in the generated Rust; choose another name"))
+    } else if KEYWORDS.contains(&name) {
+        Err(reserved(name))
     } else {
         Ok(())
     }
+}
+
+fn reserved(name: &str) -> String {
+    format!("`{name}` is reserved in the generated Rust; choose another name")
+}
+
+/// Checks the path of a Rust item, such as `crate::sad::<8, 8>`. It must mean the same in every module.
+pub(crate) fn check_rust_path(path: &str) -> Parsed<()> {
+    let (item, arguments) = path.split_once('<').unwrap_or((path, ">"));
+    let names: Vec<&str> = item.trim_start_matches("::").trim_end_matches("::").split("::").collect();
+    let is_argument = |c: char| c.is_ascii_alphanumeric() || "_:, -".contains(c);
+    let has_plain_arguments = arguments.strip_suffix('>').is_some_and(|inside| inside.chars().all(is_argument));
+    let is_absolute = names.len() > 1 && !["self", "super"].contains(&names[0]);
+    if is_absolute && has_plain_arguments && names.iter().all(|name| is_identifier(name)) {
+        return Ok(());
+    }
+    Err(format!("{path:?} is not a path that starts at a crate, such as `crate::plain` or `crate::sad::<8, 8>`"))
 }
 
 /// The next step after a name that is not among `known`.

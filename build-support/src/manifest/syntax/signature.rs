@@ -1,15 +1,24 @@
 //! A kernel's signature: its arguments, their lengths, and which of them the Rust caller passes.
 
-use super::expr::{Condition, Expr};
-use super::number::{Number, USIZE};
+use std::fmt;
+
+use super::condition::Condition;
+use super::expr::Expr;
+use super::number::{Class, USIZE};
+use super::scope::Scope;
 use super::tokens::Tokens;
-use super::{Parsed, names};
+use super::types::Type;
+use super::{Parsed, signature_parser};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Signature {
     pub is_unsafe: bool,
     pub arguments: Vec<Argument>,
-    pub returns: Returns,
+    pub returns: Option<Kind>,
+    /// See [`Scope::signed`].
+    pub(super) signed: Vec<String>,
+    /// The manifest's `[type.*]` tables.
+    pub(super) types: Vec<Type>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,104 +27,206 @@ pub(crate) struct Argument {
     pub kind: Kind,
 }
 
+/// What an argument or a result is. A result is never a slice.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
-    Scalar(Number),
-    /// `element` is a number type or the name of a `[type.*]`.
-    Slice {
-        mutable: bool,
-        element: String,
-        length: Length,
-    },
+    /// A number, an enum or a struct.
+    Value(Type),
+    Slice(Slice),
     Packed(PackedUse),
+    /// A raw pointer, whose element is `None` for `c_void`.
+    Pointer {
+        mutable: bool,
+        element: Option<Type>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Slice {
+    pub mutable: bool,
+    pub element: Type,
+    pub length: Length,
+    /// In an `Option`, and null in C when that is `None`.
+    pub is_optional: bool,
+    /// Written `&T`, so the length is 1.
+    pub is_single: bool,
+    /// Of `MaybeUninit`: the kernel writes every element, and reads none first.
+    pub is_uninit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Length {
     Exactly(Expr),
     AtLeast(Expr),
-    Strided { rows: Expr, columns: Expr, stride: Expr },
+    /// With a negative stride, the first row is the last in memory.
+    Strided {
+        rows: Expr,
+        columns: Expr,
+        stride: Expr,
+    },
 }
 
 /// A `[packed.*]` layout, and the arguments that stand for its dimensions.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PackedUse {
     pub layout: String,
+    pub element: Type,
     pub dims: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Returns {
-    Nothing,
-    Scalar(Number),
-    Packed(PackedUse),
-}
-
-/// Where the wrapper finds a `usize` that its caller does not pass.
+/// Where the wrapper finds an integer that its caller does not pass.
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Supplier<'a> {
     LengthOf(&'a str),
     /// A packed argument, and the position of the dimension in it.
     DimensionOf(&'a str, usize),
 }
 
+/// A `[packed.*]` table, as far as a signature depends on it.
+pub(crate) struct Layout<'a> {
+    pub name: &'a str,
+    pub element: &'a Type,
+    pub dims: &'a [String],
+}
+
 impl Signature {
-    pub fn parse(text: &str) -> Parsed<Self> {
-        let signature = Tokens::parse_all(text, |tokens| {
-            let is_unsafe = tokens.eat("unsafe");
-            tokens.expect("fn")?;
-            tokens.expect("(")?;
-            let arguments = tokens.list(")", read_argument)?;
-            let returns = if tokens.eat("->") { read_returns(tokens)? } else { Returns::Nothing };
-            Ok(Self { is_unsafe, arguments, returns })
-        })?;
-        signature.check()?;
+    pub fn parse(text: &str, types: &[Type], layouts: &[Layout]) -> Parsed<Self> {
+        let mut signature = Tokens::parse_all(text, |tokens| signature_parser::read(tokens, types, layouts))?;
+        for (index, argument) in signature.arguments.iter().enumerate() {
+            if signature.arguments[..index].iter().any(|earlier| earlier.name == argument.name) {
+                return Err(format!("two arguments are named `{}`", argument.name));
+            }
+        }
+        signature.check_packed()?;
+        signature.signed = signature.signed_strides();
+        let mut arguments = signature.arguments.clone();
+        for argument in &mut arguments {
+            if let Kind::Slice(slice) = &mut argument.kind {
+                slice.length.resolve(&signature.scope())?;
+            }
+        }
+        signature.arguments = arguments;
         Ok(signature)
     }
 
-    fn check(&self) -> Parsed<()> {
-        let dimensions = self.dimensions();
-        for (index, argument) in self.arguments.iter().enumerate() {
-            if self.arguments[..index].iter().any(|earlier| earlier.name == argument.name) {
-                return Err(format!("two arguments are named `{}`", argument.name));
-            }
-            if let Kind::Slice { length, .. } = &argument.kind {
-                length.parts().into_iter().try_for_each(|part| check_length(part, &dimensions))?;
-            }
-        }
-        let mut packed_dims = self.packed_uses().into_iter().flat_map(|packed| &packed.dims);
-        packed_dims.try_for_each(|name| check_length(&Expr::Name(name.clone()), &dimensions))
+    /// Of `usize` arguments with these names, for the length of a packed layout.
+    pub fn of_sizes(names: &[String]) -> Self {
+        let size = |name: &String| Argument { name: name.clone(), kind: Kind::Value(USIZE.into()) };
+        let arguments = names.iter().map(size).collect();
+        Self { is_unsafe: false, arguments, returns: None, signed: Vec::new(), types: Vec::new() }
     }
 
-    /// Checks that `condition` speaks only of integer arguments, and of one slice at most.
-    pub fn check_condition(&self, condition: &Condition) -> Parsed<()> {
-        let is_integer = |name: &str| Number::parse(name).is_ok_and(|number| !number.is_float());
-        for leaf in condition.leaves() {
-            let (Expr::Name(name) | Expr::Each(name)) = leaf else { continue };
-            match (leaf, &self.argument(name)?.kind) {
-                (Expr::Name(_), Kind::Scalar(number)) if !number.is_float() => {}
-                (Expr::Each(_), Kind::Slice { element, .. }) if is_integer(element) => {
-                    if condition.slice() != Some(name) {
-                        return Err("a condition can speak of the elements of one slice only".to_owned());
-                    }
-                }
-                _ => {
-                    return Err(format!("`{leaf}` is not an integer; the elements of an integer slice are `name[..]`"));
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { arguments: &self.arguments, types: &self.types, signed: &self.signed }
+    }
+
+    pub fn argument(&self, name: &str) -> Parsed<&Argument> {
+        self.scope().argument(name)
+    }
+
+    /// Reads a length over these arguments.
+    pub fn length(&self, text: &str) -> Parsed<Expr> {
+        let mut length = Expr::parse(text)?;
+        self.scope().resolve_length(&mut length)?;
+        Ok(length)
+    }
+
+    /// Reads a condition on these arguments.
+    pub fn condition(&self, text: &str) -> Parsed<Condition> {
+        let mut condition = Condition::parse(text)?;
+        self.scope().resolve(&mut condition)?;
+        Ok(condition)
+    }
+
+    /// Notes each argument that `condition` lets be negative: by a comparison with a negative number, or by `abs`.
+    pub fn admit_negatives(&mut self, condition: &Condition) {
+        for part in condition.simple_parts() {
+            let Condition::Compare(left, _, right) = part else { continue };
+            if let (Expr::Name(name) | Expr::Each(name), Expr::Negative(_))
+            | (Expr::Negative(_), Expr::Name(name) | Expr::Each(name)) = (left, right)
+            {
+                self.signed.push(name.clone());
+            }
+        }
+        for expr in condition.exprs() {
+            if let Expr::Abs(value) = expr {
+                if let Expr::Name(name) | Expr::Each(name) = &**value {
+                    self.signed.push(name.clone());
                 }
             }
+        }
+    }
+
+    /// What keeps the rows of each strided slice apart.
+    pub fn implied_conditions(&self) -> Vec<Condition> {
+        let mut conditions: Vec<Condition> = Vec::new();
+        for (_, slice) in self.slices() {
+            if let Length::Strided { columns, stride, .. } = &slice.length {
+                let distance = if stride.is_signed() { Expr::Abs(stride.clone().into()) } else { stride.clone() };
+                conditions.push(Condition::Compare(distance, ">=", columns.clone()));
+            }
+        }
+        conditions
+    }
+
+    /// What a device needs too. It cannot be given a pointer into the middle of a buffer, so rows must ascend.
+    pub fn conditions_for_devices(&self) -> Vec<Condition> {
+        let mut conditions: Vec<Condition> = Vec::new();
+        for (_, slice) in self.slices() {
+            match &slice.length {
+                Length::Strided { stride, .. } if stride.is_signed() => {
+                    conditions.push(Condition::Compare(stride.clone(), ">=", Expr::Literal(0)));
+                }
+                _ => {}
+            }
+        }
+        conditions
+    }
+
+    /// The signed integers that say nothing but a stride.
+    fn signed_strides(&self) -> Vec<String> {
+        let mut names: Vec<String> = Vec::new();
+        for (_, slice) in self.slices() {
+            let Length::Strided { stride, .. } = &slice.length else { continue };
+            for name in stride.names() {
+                if self.is_stride(name) && self.scope().type_of(name).is_ok_and(|found| found.is(Class::Signed)) {
+                    names.push(name.to_owned());
+                }
+            }
+        }
+        names
+    }
+
+    /// Whether `name` decides how far apart some rows are, and nothing else of any length.
+    pub fn is_stride(&self, name: &str) -> bool {
+        let mut is_stride = false;
+        for (_, slice) in self.slices() {
+            match &slice.length {
+                Length::Strided { rows, columns, stride } if !rows.mentions(name) && !columns.mentions(name) => {
+                    is_stride |= stride.mentions(name);
+                }
+                length if length.mentions(name) => return false,
+                _ => {}
+            }
+        }
+        is_stride
+    }
+
+    fn check_packed(&self) -> Parsed<()> {
+        for name in self.packed_uses().into_iter().flat_map(|packed| &packed.dims) {
+            if self.argument(name)?.kind != Kind::Value(USIZE.into()) {
+                return Err(format!("`{name}` is a dimension of a packed layout, so it must be a `usize`"));
+            }
+        }
+        if self.made().is_some() && !self.packed_arguments().is_empty() {
+            return Err("a kernel that makes a packed layout cannot read one".to_owned());
         }
         Ok(())
     }
 
-    pub fn argument(&self, name: &str) -> Parsed<&Argument> {
-        self.arguments.iter().find(|argument| argument.name == name).ok_or_else(|| {
-            let known: Vec<&str> = self.arguments.iter().map(|argument| argument.name.as_str()).collect();
-            format!("`{name}` is not an argument; {}", names::suggest(name, &known))
-        })
-    }
-
-    pub fn dimensions(&self) -> Vec<&str> {
-        let sizes = self.arguments.iter().filter(|argument| argument.kind == Kind::Scalar(USIZE));
-        sizes.map(|argument| argument.name.as_str()).collect()
+    /// The slices and references, with their names.
+    pub fn slices(&self) -> Vec<(&str, &Slice)> {
+        self.arguments.iter().filter_map(|argument| Some((argument.name.as_str(), argument.slice()?))).collect()
     }
 
     /// The packed arguments, with their names.
@@ -130,12 +241,33 @@ impl Signature {
     }
 
     pub fn made(&self) -> Option<&PackedUse> {
-        if let Returns::Packed(packed) = &self.returns { Some(packed) } else { None }
+        if let Some(Kind::Packed(packed)) = &self.returns { Some(packed) } else { None }
+    }
+
+    /// The result, if it is a number, an enum or a struct.
+    pub fn returned_value(&self) -> Option<&Type> {
+        if let Some(Kind::Value(value)) = &self.returns { Some(value) } else { None }
     }
 
     /// Every packed layout that is read or made.
     pub fn packed_uses(&self) -> Vec<&PackedUse> {
         self.packed_arguments().into_iter().map(|(_, packed)| packed).chain(self.made()).collect()
+    }
+
+    /// Of each argument, and then of the result.
+    pub fn kinds(&self) -> Vec<&Kind> {
+        self.arguments.iter().map(|argument| &argument.kind).chain(&self.returns).collect()
+    }
+
+    pub fn has_raw_pointers(&self) -> bool {
+        self.kinds().iter().any(|kind| matches!(kind, Kind::Pointer { .. }))
+    }
+
+    /// Adds each type that it uses, if `types` lacks it, after those within it.
+    pub fn add_types(&self, types: &mut Vec<Type>) {
+        for element in self.kinds().into_iter().filter_map(Kind::element) {
+            element.add_parts(types);
+        }
     }
 
     /// The argument that supplies `name`, if `name` leaves the Rust signature.
@@ -145,13 +277,17 @@ impl Signature {
                 return Some(Supplier::DimensionOf(argument, position));
             }
         }
+        if !self.scope().type_of(name).is_ok_and(Type::is_integer) || name.contains('.') {
+            return None;
+        }
         let mut first: Option<&str> = None;
-        for argument in &self.arguments {
-            let Kind::Slice { length, .. } = &argument.kind else { continue };
-            if matches!(length, Length::Exactly(whole) if whole.name() == Some(name)) {
-                first = first.or(Some(&argument.name));
-            } else if length.parts().iter().any(|part| part.mentions(name)) {
+        for (argument, slice) in self.slices() {
+            let is_whole = matches!(&slice.length, Length::Exactly(whole) if whole.name() == Some(name));
+            if !is_whole && slice.length.mentions(name) {
                 return None;
+            }
+            if is_whole && !slice.is_optional && first.is_none() {
+                first = Some(argument);
             }
         }
         first.map(Supplier::LengthOf)
@@ -163,10 +299,28 @@ impl Signature {
     }
 }
 
+impl Argument {
+    pub fn slice(&self) -> Option<&Slice> {
+        if let Kind::Slice(slice) = &self.kind { Some(slice) } else { None }
+    }
+}
+
+impl Kind {
+    /// The type of the value, or of what it points to.
+    pub fn element(&self) -> Option<&Type> {
+        match self {
+            Self::Value(element) | Self::Slice(Slice { element, .. }) | Self::Packed(PackedUse { element, .. }) => {
+                Some(element)
+            }
+            Self::Pointer { element, .. } => element.as_ref(),
+        }
+    }
+}
+
 impl PackedUse {
     /// The argument that stands for `dim`, which is one of `layout_dims`.
     pub fn argument_for(&self, layout_dims: &[String], dim: &str) -> &str {
-        &self.dims[layout_dims.iter().position(|name| name == dim).unwrap_or(0)]
+        &self.dims[layout_dims.iter().position(|name| name == dim).expect("a dimension of this layout")]
     }
 }
 
@@ -177,68 +331,27 @@ impl Length {
             Self::Strided { rows, columns, stride } => vec![rows, columns, stride],
         }
     }
-}
 
-/// Checks that a length is made only of `dimensions` and literals.
-pub(crate) fn check_length(length: &Expr, dimensions: &[&str]) -> Parsed<()> {
-    for leaf in length.leaves() {
-        if !matches!(leaf, Expr::Literal(_)) && !leaf.name().is_some_and(|name| dimensions.contains(&name)) {
-            let next_step = names::suggest(&leaf.to_string(), dimensions);
-            return Err(format!("a length uses `{leaf}`, which is not a `usize` argument; {next_step}"));
+    pub fn mentions(&self, name: &str) -> bool {
+        self.parts().iter().any(|part| part.mentions(name))
+    }
+
+    fn resolve(&mut self, scope: &Scope) -> Parsed<()> {
+        match self {
+            Self::Exactly(length) | Self::AtLeast(length) => scope.resolve_length(length),
+            Self::Strided { rows, columns, stride } => {
+                [rows, columns, stride].into_iter().try_for_each(|part| scope.resolve_length(part))
+            }
         }
     }
-    Ok(())
 }
 
-fn read_argument(tokens: &mut Tokens) -> Parsed<Argument> {
-    let name = tokens.word("an argument's name")?.to_owned();
-    names::check(&name)?;
-    tokens.expect(":")?;
-    if !tokens.eat("&") {
-        let number = Number::parse(tokens.word("a number type or a slice such as `&[f32; n]`")?)?;
-        return Ok(Argument { name, kind: Kind::Scalar(number) });
-    }
-    let mutable = tokens.eat("mut");
-    if !mutable && tokens.peek() != "[" {
-        let layout = tokens.word("a slice such as `[f32; n]`")?;
-        return Ok(Argument { name, kind: Kind::Packed(read_packed(layout, tokens)?) });
-    }
-    tokens.expect("[")?;
-    let element = tokens.word("an element type")?.to_owned();
-    if !tokens.eat(";") {
-        return Err(format!("`{name}` needs its length, as in `[{element}; n]`"));
-    }
-    let length = read_length(tokens)?;
-    tokens.expect("]")?;
-    Ok(Argument { name, kind: Kind::Slice { mutable, element, length } })
-}
-
-fn read_length(tokens: &mut Tokens) -> Parsed<Length> {
-    let first = Expr::read(tokens)?;
-    let (Some(form), "(") = (first.name(), tokens.peek()) else { return Ok(Length::Exactly(first)) };
-    tokens.advance();
-    match (form, tokens.list(")", Expr::read)?.as_slice()) {
-        ("at_least", [length]) => Ok(Length::AtLeast(length.clone())),
-        ("strided", [rows, columns, stride]) => {
-            Ok(Length::Strided { rows: rows.clone(), columns: columns.clone(), stride: stride.clone() })
+impl fmt::Display for Length {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exactly(length) => write!(out, "{length}"),
+            Self::AtLeast(length) => write!(out, "at_least({length})"),
+            Self::Strided { rows, columns, stride } => write!(out, "strided({rows}, {columns}, {stride})"),
         }
-        _ => Err(format!("`{form}(..)` is neither `at_least(length)` nor `strided(rows, columns, stride)`")),
-    }
-}
-
-fn read_packed(layout: &str, tokens: &mut Tokens) -> Parsed<PackedUse> {
-    if !tokens.eat("<") {
-        return Err(format!("`&{layout}` is neither a slice, `&[{layout}; 1]`, nor a packed layout, `&{layout}<n>`"));
-    }
-    let dims = tokens.list(">", |tokens| tokens.word("the name of a dimension").map(str::to_owned))?;
-    Ok(PackedUse { layout: layout.to_owned(), dims })
-}
-
-fn read_returns(tokens: &mut Tokens) -> Parsed<Returns> {
-    let name = tokens.word("a number type")?;
-    if tokens.peek() == "<" {
-        read_packed(name, tokens).map(Returns::Packed)
-    } else {
-        Number::parse(name).map(Returns::Scalar)
     }
 }

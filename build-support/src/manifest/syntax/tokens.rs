@@ -5,6 +5,7 @@ use super::Parsed;
 const MAX_BYTES: usize = 4096;
 const MAX_NESTING: usize = 32;
 
+#[derive(Clone)]
 pub(super) struct Tokens<'a> {
     rest: &'a str,
     depth: usize,
@@ -12,7 +13,7 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     /// Runs `parse`, which must use all of `text`.
-    pub fn parse_all<T>(text: &'a str, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn parse_all<T>(text: &'a str, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if text.len() > MAX_BYTES {
             return Err(format!("it is longer than the limit of {MAX_BYTES} bytes"));
         }
@@ -26,7 +27,7 @@ impl<'a> Tokens<'a> {
         let word = self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len());
         let length = match self.rest.get(..2) {
             _ if word > 0 => word,
-            Some("->" | "==" | "!=" | "<=" | ">=" | "..") => 2,
+            Some("->" | "==" | "!=" | "<=" | ">=" | ".." | "<<" | ">>" | "||" | "&&" | "::") => 2,
             _ => self.rest.chars().next().map_or(0, char::len_utf8),
         };
         &self.rest[..length]
@@ -50,6 +51,33 @@ impl<'a> Tokens<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
+    /// Takes one `>`, which may be half of `>>`.
+    pub fn close_angle(&mut self) -> Parsed<()> {
+        let rest = self.rest.strip_prefix('>').ok_or_else(|| self.expected("`>`"))?;
+        self.rest = rest.trim_start();
+        Ok(())
+    }
+
+    /// The token after the `)` that closes the next token, which is `(`.
+    pub fn after_brackets(&self) -> &'a str {
+        let (mut ahead, mut depth) = (self.clone(), 0);
+        loop {
+            match ahead.advance() {
+                "(" => depth += 1,
+                ")" if depth > 1 => depth -= 1,
+                ")" | "" => return ahead.peek(),
+                _ => {}
+            }
+        }
+    }
+
+    /// The token after the next.
+    pub fn peek_second(&self) -> &'a str {
+        let mut ahead = self.clone();
+        ahead.advance();
+        ahead.peek()
+    }
+
     pub fn word(&mut self, what: &str) -> Parsed<&'a str> {
         if super::names::is_identifier(self.peek()) { Ok(self.advance()) } else { Err(self.expected(what)) }
     }
@@ -62,7 +90,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// Runs `parse` one level deeper, so that no input can overflow the stack.
-    pub fn nested<T>(&mut self, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
             return Err(format!("it is nested deeper than the limit of {MAX_NESTING} levels"));
         }
@@ -73,10 +101,10 @@ impl<'a> Tokens<'a> {
     }
 
     /// Items separated by commas, up to and including `close`. A last comma is allowed.
-    pub fn list<T>(&mut self, close: &str, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn list<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut items: Vec<T> = Vec::new();
         while !self.eat(close) {
-            items.push(self.nested(item)?);
+            items.push(self.nested(&item)?);
             if !self.eat(",") && self.peek() != close {
                 return Err(self.expected(&format!("`,` or `{close}`")));
             }

@@ -138,8 +138,8 @@ pub(super) fn plan_image(
     module: &Module,
     image: PathBuf,
 ) -> Result<()> {
-    let (kernels, source) = (module.kernels(context.manifest), &module.spec.source);
-    let checks = abi::cuda::checks(&kernels, context.manifest);
+    let source = &module.spec.source;
+    let checks = abi::cuda::checks(&module.definitions(context.manifest), context.machine.platform());
     let codes = codes(context, draft, toolkit, &module.options, None)?;
     let mut tool = vendor::with_options(context, &toolkit.compiler, &module.options);
     // As on the CPU, one source gives one result.
@@ -158,7 +158,7 @@ pub(super) fn plan_image(
         draft.compile_to(job, part.clone());
         parts.push(part);
     }
-    let entries = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+    let entries = module.entries.iter().map(|(_, entry)| entry.clone()).collect();
     draft.call(parts, vec![image], image::Image { source: source.clone(), entries, is_list: toolkit.is_nvrtc });
     Ok(())
 }

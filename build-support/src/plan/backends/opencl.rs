@@ -50,7 +50,7 @@ fn prepare(module: &mut Module, context: &Context) -> Result<()> {
             module.entries.iter_mut().filter(|(name, _)| *name == kernel.name).for_each(|pair| pair.1 = entry.clone());
         }
     }
-    module.checks = abi::opencl::checks(&module.named_entries(manifest), manifest, machine.platform());
+    module.checks = abi::opencl::checks(&module.definitions(manifest), machine.platform());
     Ok(())
 }
 
@@ -85,8 +85,7 @@ fn plan_check(context: &Context, draft: &mut Draft, module: &Module, mut clang: 
     let changes_meaning = |flag: &&String| ["-cl-std=", "-D", "-U"].iter().any(|start| flag.starts_with(start));
     clang.args.extend(module.options.flags.iter().filter(changes_meaning).cloned());
     // The checks declare each entry, so a call has to come first to show that the source defines it.
-    let calls =
-        abi::opencl::calls(&module.named_entries(context.manifest), context.manifest, context.machine.platform());
+    let calls = abi::opencl::calls(&module.definitions(context.manifest));
     let source = draft.write(&format!("{image}.cl"), format!("{}{calls}{}", module.text, module.checks));
 
     let mut job = Job::new(source.display().to_string(), SourceKind::Device, Arc::new(clang), "check");

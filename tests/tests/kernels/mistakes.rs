@@ -1,0 +1,79 @@
+//! What a manifest is told when it has something that the language lacks.
+
+use kernwright_tests::Project;
+
+const TYPES: &str = "[type.Mode]\nvalues = ['Fast', 'Exact']\n[type.P]\nfields = { rows = 'u8', scale = 'f32' }\n";
+
+fn error(manifest: &str) -> String {
+    let project = Project::new(&[("kernels.toml", manifest), ("k.c", ""), ("k.cl", "")]);
+    project.manifest().and_then(|manifest| manifest.plan(&project.fixture())).expect_err(manifest).to_string()
+}
+
+#[test]
+fn each_hint_fits_the_signature_that_was_written() {
+    let signatures = [
+        "void k(size_t n)",
+        "fn k(n: usize)",
+        "fn<T>(x: T)",
+        "fn(const float *x)",
+        "fn(n: int)",
+        "fn(x: &[half; 4])",
+        "fn(x: &[half::f16; 4])",
+        "fn(x: *const f32)",
+        "fn(x: Vec<f32>)",
+        "fn(x: &str)",
+        "fn(x: [f32; 4])",
+        "fn(x: &[[f32; 4]; 2])",
+        "fn(x: Option<f32>)",
+        "fn(x: &Params)",
+        "fn(x: Mod)",
+        "fn(x: &[MaybeUninit<f32>; 1])",
+        "fn(f: fn(f32))",
+        "fn() -> (f32, f32)",
+        "fn() -> Option<u32>",
+        "fn(x: &[u8; 1], y: &[u8; x.len()])",
+        "fn(n: usize, x: &[u8; (n + 7) & 8])",
+        "fn(n: usize, x: &[u8; n.pow(2)])",
+        "fn(n: f32, x: &[u8; n])",
+        "fn(p: &P, x: &[u8; p.row])",
+    ];
+    let told = |signature: &str| error(&format!("[kernel.k]\nsignature = '{signature}'\nportable = 'k.c'\n{TYPES}"));
+    let errors = signatures.map(|signature| format!("{signature}\n  {}", told(signature)));
+    insta::assert_snapshot!(errors.join("\n"));
+}
+
+#[test]
+fn wrong_settings_types_and_families_are_named() {
+    let kernel =
+        |lines: &str| format!("[kernel.k]\nsignature = 'fn(n: usize, mode: Mode, x: &mut [u8; n])'\n{lines}\n{TYPES}");
+    let with = |line: &str| kernel(&format!("portable = 'k.c'\n{line}"));
+    let family =
+        |name: &str, values: &str| format!("[kernel.'{name}']\nsignature = 'fn()'\nportable = 'k.c'\n{values}");
+    let manifests = [
+        with("requires = ['mode == Mode::Fats']"),
+        with("requires = ['n']"),
+        with("requires = ['aligned(x, 24)']"),
+        with("requires = ['x.is_some()']"),
+        with("tolerance = { y = 1 }"),
+        with("tolerance = { ulp = 1 }"),
+        with("range = { mode = [5, 6] }"),
+        with("avx2 = { source = 'k.c', symbol = 'a b' }"),
+        with("avx2 = { source = 'k.c', requires = ['x[..] < 4'] }"),
+        with("avx2 = [{ source = 'k.c', symbol = 'a' }, { source = 'k.c', symbol = 'b' }]"),
+        kernel("portable = { source = 'k.c', requires = ['n > 0'] }"),
+        kernel("portable = { rust = 'plain' }"),
+        kernel("portable = { rust = 'crate::plain(); evil' }"),
+        "[type.A]\nfields = { b = 'B' }\n[type.B]\nfields = { a = '[A; 2]' }".to_owned(),
+        "[type.A]\nfields = { next = '*const u8' }".to_owned(),
+        "[type.A]\nvalues = { B = 256 }\nrepr = 'u8'".to_owned(),
+        "[type.A]\nvalues = { B = 1, C = 1 }".to_owned(),
+        "[kernel.k]\nsignature = 'unsafe fn(x: *mut u8)'\nportable = 'k.c'\ntest = true".to_owned(),
+        format!("table = true\n[kernel.k]\nsignature = 'fn(p: &P)'\nportable = 'k.c'\n{TYPES}"),
+        family("k_{W}", ""),
+        family("k", "for = { W = [1, 2] }"),
+        family("k_{W}_{H}", "for = { W = [1, 2] }"),
+        family("k_{W}", "for = { W = ['a b'] }"),
+        family("k_{W}_{H}", &format!("for = {{ W = {0:?}, H = {0:?} }}", Vec::from_iter(0..50))),
+    ];
+    insta::assert_snapshot!(manifests.map(|manifest| error(&manifest)).join("\n\n"));
+}
