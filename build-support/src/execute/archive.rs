@@ -8,8 +8,8 @@ use kernwright_probes::{Error, Result};
 use super::{command, files};
 use crate::model::{Archiver, Step};
 
-/// Keeps a command line within Windows' limit.
-const MEMBERS_PER_CALL: usize = 400;
+/// Keeps a command line within the system's limit. Each further call writes the whole archive again.
+const MEMBERS_PER_CALL: usize = if cfg!(windows) { 400 } else { 4000 };
 
 pub(super) fn write(archiver: &Archiver, step: &Step, out_dir: &Path) -> Result<()> {
     let archive = &step.outputs[0];

@@ -1,149 +1,149 @@
-//! Runs compiles and links, through the cache.
+//! Makes the products of compiles and links, through the cache.
 
+use std::cmp::Reverse;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use kernwright_probes::{Error, Result};
 
-use super::cache::{Product, hash_bytes};
+use super::cache::{Dependencies, Lookup, Product, hash_bytes};
 use super::precompiled::{Precompiled, Shortcut};
-use super::{Executor, command, depfile, files, include_scan, lock, pool, sccache};
-use crate::model::{Action, Check, Driver, Job, Link, SourceKind, Step, Translator};
+use super::record::Outcome;
+use super::setup::Setup;
+use super::{Executor, command, files, lock, pool};
+use crate::model::{Action, Job, Link, SourceKind, Step};
 
-/// What one run of a compiler left.
-struct Compiled {
-    succeeded: bool,
-    /// The files that the compiler says it read.
-    read: Vec<String>,
-    messages: String,
+/// A compile that the cache does not have.
+pub(super) struct Task<'a> {
+    pub job: &'a Job,
+    pub setup: Arc<Setup>,
+    output: &'a Path,
+    why: String,
 }
 
 impl Executor<'_> {
     /// Makes the output of each step, in parallel where the cache does not have it.
     pub(super) fn compile_all(&self, steps: &[&Step]) -> Result<()> {
-        let (mut jobs, mut outputs): (Vec<&Job>, Vec<&PathBuf>) = (Vec::new(), Vec::new());
-        for step in steps {
-            let Action::Compile(job) = &step.action else { unreachable!("these steps are compiles") };
-            match self.cache.find(job, extension(&step.outputs[0])) {
-                Some(product) => files::link(&product.path, &step.outputs[0])?,
-                None => {
-                    jobs.push(job);
-                    outputs.push(&step.outputs[0]);
-                }
-            }
-        }
-        let headers = self.headers_worth_precompiling(&jobs)?;
-        let mut header_of: Vec<Option<&Precompiled>> = vec![None; jobs.len()];
+        let mut tasks = self.reuse(steps)?;
+        // The longest first, so that none runs alone at the end. A source's size is the guess.
+        let size = |task: &Task| fs::metadata(self.root.join(&task.job.source)).map_or(0, |found| found.len());
+        tasks.sort_by_cached_key(|task| Reverse(size(task)));
+
+        let headers = self.headers_worth_precompiling(&tasks)?;
+        let mut header_of: Vec<Option<&Precompiled>> = vec![None; tasks.len()];
         for header in &headers {
             header.users.iter().for_each(|index| header_of[*index] = Some(header));
         }
-        // Headers first and their users last, so that other work fills the wait.
-        let mut order: Vec<usize> = (0..jobs.len()).filter(|index| header_of[*index].is_none()).collect();
-        order.extend(headers.iter().flat_map(|header| &header.users));
-        pool::run(self.machine, headers.len() + order.len(), &|task| {
-            let Some(position) = task.checked_sub(headers.len()) else {
-                self.precompile(&headers[task]);
-                return Ok(());
-            };
-            let index = order[position];
-            self.compile_to(jobs[index], header_of[index], outputs[index])
+        pool::run(self.machine, headers.len() + tasks.len(), &|number| match number.checked_sub(headers.len()) {
+            Some(index) => self.carry_out(&tasks[index], header_of[index]),
+            None => {
+                self.precompile(&headers[number]);
+                Ok(())
+            }
         })
     }
 
-    fn compile_to(&self, job: &Job, header: Option<&Precompiled>, output: &Path) -> Result<()> {
+    /// Takes from the cache what it has, and returns the rest.
+    fn reuse<'s>(&self, steps: &[&'s Step]) -> Result<Vec<Task<'s>>> {
+        self.start_round()?;
+        let mut tasks: Vec<Task> = Vec::new();
+        let mut last: Option<(&Job, Arc<Setup>)> = None;
+        for step in steps {
+            let Action::Compile(job) = &step.action else { unreachable!("these steps are compiles") };
+            let (output, started) = (&step.outputs[0], Instant::now());
+            let setup = match last {
+                Some((other, setup)) if other.has_command_of(job) => setup,
+                _ => Arc::new(self.setup(job)),
+            };
+            last = Some((job, Arc::clone(&setup)));
+            match self.cache.find(&setup.request(self, job, extension(output)))? {
+                Lookup::Found { product, origin } => {
+                    files::link(&product.path, output)?;
+                    self.record.add(Outcome::Reused, started, describe(job, &origin));
+                }
+                Lookup::Missing { why } => tasks.push(Task { job, setup, output, why }),
+            }
+        }
+        Ok(tasks)
+    }
+
+    fn start_round(&self) -> Result<()> {
+        lock(&self.mentions).clear();
+        self.cache.start_round()
+    }
+
+    fn carry_out(&self, task: &Task, header: Option<&Precompiled>) -> Result<()> {
         let shortcut = header.and_then(|header| self.precompile(header));
-        let product = match shortcut.map(|shortcut| self.compile(job, extension(output), shortcut)) {
-            Some(Ok(product)) => product,
+        let started = Instant::now();
+        let made = match shortcut.map(|shortcut| self.make(task, shortcut)) {
+            Some(Ok(doubt)) => Ok(doubt),
             // Only a plain compile may fail the build, so a precompiled header can never be the cause.
-            _ => self.compile(job, extension(output), &Shortcut::default())?,
+            _ => self.make(task, &Shortcut::default()),
         };
-        files::link(&product.path, output)
-    }
-
-    /// Runs `job`, and stores what it makes.
-    pub(super) fn compile(&self, job: &Job, extension: &str, shortcut: &Shortcut) -> Result<Product> {
-        let output = self.cache.scratch(extension);
-        let named = if job.kind == SourceKind::Device { include_scan::named_files(job, self.root) } else { Vec::new() };
-        let mut compiled = match &job.driver {
-            Driver::InProcess(translator) => self.translate(translator, job, &named, &output)?,
-            _ => self.run_checked(job, &shortcut.flags, &output)?,
+        let (outcome, why) = match &made {
+            Ok(None) => (Outcome::Compiled, task.why.clone()),
+            Ok(Some(doubt)) => (Outcome::Compiled, format!("it is never kept, since {doubt}")),
+            Err(_) => (Outcome::Failed, task.why.clone()),
         };
-        if !compiled.succeeded || !output.is_file() {
-            return Err(failure(job, &compiled.messages));
-        }
-        if !compiled.messages.is_empty() {
-            lock(&self.warnings).push(compiled.messages);
-        }
-        compiled.read.extend(named);
-        self.cache.store(job, extension, output, &compiled.read, &shortcut.inputs)
+        self.record.add(outcome, started, describe(task.job, &why));
+        made.map(drop)
     }
 
-    fn translate(&self, translator: &Translator, job: &Job, named: &[String], output: &Path) -> Result<Compiled> {
-        let translated = translator.0.translate(job, named, &self.cache.scratch("folder"), self.machine)?;
-        if let Some(bytes) = &translated.product {
-            files::write(output, bytes)?;
-        }
-        Ok(Compiled { succeeded: translated.product.is_some(), read: translated.read, messages: translated.messages })
-    }
-
-    /// Even a warning on one of the job's checks is a failure, unless its second try ends that.
-    fn run_checked(&self, job: &Job, extra: &[String], output: &Path) -> Result<Compiled> {
-        let (mut extra, mut first_messages) = (extra.to_vec(), None);
-        loop {
-            let compiled = self.run_compiler(job, &extra, output)?;
-            let failed: Vec<&Check> =
-                job.checks.iter().filter(|check| compiled.messages.contains(&check.label)).collect();
-            if failed.is_empty() {
-                return Ok(compiled);
+    /// Makes the task's output. Returns the reason if the cache cannot keep it.
+    fn make(&self, task: &Task, shortcut: &Shortcut) -> Result<Option<String>> {
+        let Task { job, setup, output, .. } = task;
+        let extension = extension(output);
+        let doubt = match &setup.object_bound_flag {
+            Some(flag) => format!("`{flag}` ties other files to the object"),
+            None => {
+                let folder = self.cache.scratch("made");
+                fs::create_dir(&folder).map_err(|cause| Error::io("write", &folder, &cause))?;
+                let made = folder.join(format!("product.{extension}"));
+                let needs = self.run_job(job, setup, shortcut, &made)?;
+                if job.kind == SourceKind::Device || fs::read_dir(&folder).is_ok_and(|names| names.count() == 1) {
+                    let (product, doubt) = self.cache.store(&setup.request(self, job, extension), made, &needs)?;
+                    files::link(&product.path, output)?;
+                    return Ok(doubt);
+                }
+                "the compiler writes other files beside the object".to_owned()
             }
-            let messages = first_messages.take().unwrap_or(compiled.messages);
-            if failed.iter().any(|check| extra.contains(&check.second_try)) {
-                return Ok(Compiled { succeeded: false, messages, ..compiled });
-            }
-            extra.extend(failed.iter().map(|check| check.second_try.clone()));
-            first_messages = Some(messages);
-        }
-    }
-
-    fn run_compiler(&self, job: &Job, extra: &[String], output: &Path) -> Result<Compiled> {
-        let extension = if job.kind == SourceKind::C { "c" } else { "cpp" };
-        let trailer = job.trailer.as_ref().map(|text| self.cache.keep(text, extension)).transpose()?;
-        let adapted = sccache::adapt(job, trailer.as_deref(), self.root);
-        let (called, trailer) = match &adapted {
-            Some((job, trailer)) => (job, trailer.as_deref()),
-            None => (job, trailer.as_deref()),
         };
-        let depfile = self.cache.scratch("d");
-        let files = command::Files { trailer, output, depfile: &depfile };
-        let ran = command::run(command::for_job(called, extra, &files).current_dir(self.root))?;
+        // Those files must stay, and the object may name them.
+        files::replace(output, &|| Ok(()))?;
+        let needs = Dependencies { doubt: Some(doubt), ..self.run_job(job, setup, shortcut, output)? };
+        Ok(self.cache.store(&setup.request(self, job, extension), output.to_path_buf(), &needs)?.1)
+    }
 
-        let mut read = depfile::parse(&String::from_utf8_lossy(&fs::read(&depfile).unwrap_or_default()));
-        // The key covers the trailer, by whatever path it was named.
-        read.retain(|path| trailer != Some(Path::new(path)));
-        let mut messages: Vec<&str> = Vec::new();
-        for line in ran.printed.lines().filter(|line| !is_noise(line, trailer.unwrap_or(job.source.as_ref()))) {
-            match depfile::shown_include(line) {
-                Some(path) if job.tool.is_like_msvc() && self.root.join(path).is_file() => read.push(path.to_owned()),
-                _ => messages.push(line),
-            }
+    /// The product of a job that is no step's, and whose tool takes no shortcut.
+    pub(super) fn product_of(&self, job: &Job, setup: &Setup, extension: &str) -> Result<Product> {
+        let (request, started) = (setup.request(self, job, extension), Instant::now());
+        if let Lookup::Found { product, .. } = self.cache.find(&request)? {
+            return Ok(product);
         }
-        Ok(Compiled { succeeded: ran.succeeded, read, messages: messages.join("\n") })
+        let made = self.cache.scratch(extension);
+        let needs = self.run_job(job, setup, &Shortcut::default(), &made)?;
+        self.record.add(Outcome::Ran, started, format!("precompile headers [{}]", job.row));
+        Ok(self.cache.store(&request, made, &needs)?.0)
     }
 
     /// The cache knows a link by its tool and the contents of its objects.
     pub(super) fn link(&self, link: &Link, step: &Step) -> Result<()> {
+        self.start_round()?;
         let mut tool = link.tool.clone();
         for object in &step.inputs {
             tool.identity += &hash_bytes(&files::read(object)?);
         }
-        tool.args.splice(0..0, step.inputs.iter().map(|object| command::escape(object, link.escaped)));
-        let job = Job::new(step.inputs[0].display().to_string(), SourceKind::Device, Arc::new(tool), &link.row);
-        let (output, extension) = (&step.outputs[0], extension(&step.outputs[0]));
-        if let Some(product) = self.cache.find(&job, extension) {
+        let mut job = Job::new(step.inputs[0].display().to_string(), SourceKind::Device, Arc::new(tool), &link.row);
+        let (setup, output) = (self.setup(&job), &step.outputs[0]);
+        let request = setup.request(self, &job, extension(output));
+        if let Lookup::Found { product, .. } = self.cache.find(&request)? {
             return files::link(&product.path, output);
         }
-        let made = self.cache.scratch(extension);
+        let objects = step.inputs.iter().map(|object| command::escape(object, link.escaped));
+        Arc::make_mut(&mut job.tool).args.splice(0..0, objects);
+        let made = self.cache.scratch(extension(output));
         let mut command = job.tool.command();
         let ran = command::run(command.arg("-o").arg(command::escape(&made, link.escaped)).current_dir(self.root))?;
         if !ran.succeeded || !made.is_file() {
@@ -153,15 +153,13 @@ impl Executor<'_> {
         if !ran.printed.is_empty() {
             lock(&self.warnings).push(ran.printed);
         }
-        files::link(&self.cache.store(&job, extension, made, &[], "")?.path, output)
+        let needs = Dependencies { files: setup.named_files.clone(), ..Dependencies::default() };
+        files::link(&self.cache.store(&request, made, &needs)?.0.path, output)
     }
 }
 
-/// Microsoft's tools announce their input, and the others say how the source came before its trailer.
-fn is_noise(line: &str, unit: &Path) -> bool {
-    line.contains("from <command-line>:")
-        || line.contains("from <built-in>:")
-        || unit.ends_with(line.trim_start_matches(" Assembling: "))
+fn describe(job: &Job, why: &str) -> String {
+    format!("{} [{}]: {why}", job.source, job.row)
 }
 
 fn extension(output: &Path) -> &str {

@@ -1,9 +1,9 @@
-//! Which files a compile read, from what the tool says and from the few things that it leaves out.
+//! Which files a compile read, as the tool says.
 
 /// The prerequisites in a Makefile rule, as gcc, clang and nasm write it.
 pub(super) fn parse(text: &str) -> Vec<String> {
     let mut paths: Vec<String> = vec![String::new()];
-    let mut rest = text.split_once(':').map_or("", |(_, prerequisites)| prerequisites);
+    let mut rest = prerequisites(text);
     while let Some(special) = rest.bytes().position(|c| matches!(c, b' ' | b'\t' | b'\r' | b'\n' | b'\\' | b'$')) {
         let mut path = paths.pop().unwrap_or_default() + &rest[..special];
         rest = &rest[special..];
@@ -42,34 +42,22 @@ pub(super) fn parse(text: &str) -> Vec<String> {
     paths
 }
 
+/// What follows the rule's colon. One in the target's own name, as after a drive, has no blank after it.
+fn prerequisites(text: &str) -> &str {
+    let mut rests = text.match_indices(':').map(|(colon, _)| &text[colon + 1..]);
+    rests.find(|rest| rest.starts_with([' ', '\t', '\r', '\n'])).unwrap_or("")
+}
+
 /// The path in a line of `cl -showIncludes`. The words before it are in the user's language.
 pub(super) fn shown_include(line: &str) -> Option<&str> {
     line.rsplit_once(": ").map(|(_, path)| path.trim())
 }
 
-/// The files that a source asks about or takes in without the preprocessor's listing them.
-pub(super) fn mentions(text: &str, is_assembly: bool) -> Vec<&str> {
-    let mut names: Vec<&str> = Vec::new();
-    // One search for all of the keywords, since a build script is not optimised.
-    for (start, _) in text.match_indices("inc") {
-        let (before, rest) = text.split_at(start);
-        let after =
-            rest.strip_prefix("include").filter(|_| ["__has_", ".", "%"].iter().any(|sigil| before.ends_with(sigil)));
-        let after =
-            after.or(rest.strip_prefix("incbin")).unwrap_or_default().trim_start_matches([' ', '\t', '(', '\\']);
-        let quoted = after.strip_prefix(['"', '<', '\'']).and_then(|name| name.split_once(['"', '>', '\'', '\n']));
-        names.extend(quoted.map(|(name, _)| name.trim_end_matches('\\')));
-    }
-    // MASM's form has neither a sigil nor quotes.
-    for line in if is_assembly { text } else { "" }.lines() {
-        let directive =
-            line.trim_start().split_once([' ', '\t']).filter(|(word, _)| word.eq_ignore_ascii_case("include"));
-        names.extend(
-            directive.and_then(|(_, rest)| rest.split(';').next()).map(|name| name.trim().trim_matches(['<', '>'])),
-        );
-    }
-    names.retain(|name| !name.is_empty());
-    names
+/// Whether `text` is a path that `cl` wrote in the console's code page, so that letters of it are lost.
+pub(super) fn is_garbled_path(text: &str) -> bool {
+    let is_absolute = text.starts_with(['/', '\\']) || text.get(1..3).is_some_and(|it| it == ":\\" || it == ":/");
+    // A letter that the page lacks becomes a question mark, or its look-alike.
+    is_absolute || (text.contains(['\u{fffd}', '?']) && text.contains(['/', '\\']) && !text.contains(['\'', '"']))
 }
 
 #[cfg(test)]
@@ -117,9 +105,8 @@ mod tests {
     }
 
     #[test]
-    fn unlisted_inputs_are_found() {
-        let text =
-            "#if __has_include(<a.h>)\n.incbin \"t.bin\"\nasm(\".include \\\"m.s\\\"\");\n INCLUDE x.inc ; why\n";
-        assert_eq!(mentions(text, true), ["a.h", "t.bin", "m.s", "x.inc"]);
+    fn a_path_in_another_code_page_is_told_from_a_message() {
+        assert!(is_garbled_path("C:\\Jos\u{fffd}\\a.h") && is_garbled_path("c\\??\\a.h"));
+        assert!(!is_garbled_path("unreferenced local variable") && !is_garbled_path("did you mean 'a/b'?"));
     }
 }

@@ -1,7 +1,7 @@
-//! Finds the sources for which a precompiled intrinsics header cannot change the meaning.
+//! Finds the headers that can be precompiled for a source, with no change to its meaning or to its object.
 //!
-//! Parsing that header is most of a small kernel's compile. It may be included ahead of the source if the source
-//! reaches it anyway with nothing before but comments, standard headers (whose order does not matter) and include guards.
+//! Parsing an intrinsics header is most of a small kernel's compile. If a source reaches one with nothing before but
+//! comments, standard headers and include guards, those same headers, in the same order, may be included ahead of it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -38,54 +38,82 @@ const MAX_DEPTH: usize = 8;
 
 /// How far the start of a file could be followed.
 enum Start {
-    Reaches(&'static str),
+    ReachesIntrinsics,
     /// The file ended with nothing that matters.
     Harmless,
     Other,
 }
 
-/// The intrinsics header that `job` may have precompiled.
-pub(super) fn header_for(job: &Job, root: &Path) -> Option<&'static str> {
+/// The starts of the flags that put text ahead of the source's, may do so, or record each macro in the object.
+const UNSUITABLE: &[&str] =
+    &["-include", "--include", "-imacros", "-x", "@", "-Wp,", "-Xclang", "-specs", "-g3", "-ggdb3", "-fdebug-macro"];
+
+/// The `#include` lines that `job` may have precompiled. `folders` are searched before the compiler's own.
+pub(super) fn leading_run(job: &Job, folders: &[String], root: &Path) -> Option<String> {
     let is_suitable = matches!(job.kind, SourceKind::C | SourceKind::Cxx)
         && job.driver == Driver::Usual
         && matches!(job.tool.family, Family::Gcc | Family::Clang)
         // A compiler cache would miss on every precompiled header.
         && job.tool.wrapper.is_none()
-        && !job.tool.args.iter().any(|arg| ["-include", "-imacros", "-x", "@"].iter().any(|flag| arg.starts_with(flag)));
-    let folders: Vec<PathBuf> = job.include_dirs().iter().map(|folder| root.join(folder)).collect();
-    match is_suitable.then(|| follow(&root.join(&job.source), &folders, job, 0))? {
-        Start::Reaches(header) => Some(header),
-        _ => None,
+        && !job.may_be_lto()
+        && !job.tool.args.iter().any(|arg| UNSUITABLE.iter().any(|flag| arg.starts_with(flag)));
+    if !is_suitable {
+        return None;
+    }
+    let mut run = String::new();
+    match follow(&root.join(&job.source), &Headers { job, folders, root }, 0, &mut run) {
+        Start::ReachesIntrinsics => Some(run),
+        Start::Harmless | Start::Other => None,
     }
 }
 
-fn follow(file: &Path, folders: &[PathBuf], job: &Job, depth: usize) -> Start {
+/// Where a job finds its headers.
+struct Headers<'a> {
+    job: &'a Job,
+    folders: &'a [String],
+    root: &'a Path,
+}
+
+impl Headers<'_> {
+    /// Each file that `name` could mean.
+    fn find(&self, name: &str) -> Vec<PathBuf> {
+        let paths = self.folders.iter().map(|folder| self.root.join(folder).join(name));
+        paths.filter(|path| path.is_file()).collect()
+    }
+}
+
+/// Adds to `run` the system's headers that `file` starts with.
+fn follow(file: &Path, headers: &Headers, depth: usize, run: &mut String) -> Start {
     let Ok(bytes) = fs::read(file) else { return Start::Other };
     let text = String::from_utf8_lossy(&bytes);
     let mut rest: &str = text.trim_start_matches('\u{feff}');
-    let find = |name: &str| folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
     let mut in_guard = false;
     while let Some(directive) = next_directive(&mut rest) {
         match directive {
             ("include", name) if name.starts_with('<') => {
                 let name = name.trim_matches(['<', '>']);
-                match INTRINSICS.iter().find(|known| **known == name) {
-                    _ if find(name).is_some() => return Start::Other,
-                    Some(header) => return Start::Reaches(header),
-                    None if STANDARD.contains(&name) => {}
-                    None => return Start::Other,
+                let is_intrinsics = INTRINSICS.contains(&name);
+                if !(is_intrinsics || STANDARD.contains(&name)) || !headers.find(name).is_empty() {
+                    return Start::Other;
+                }
+                *run += &format!("#include <{name}>\n");
+                if is_intrinsics {
+                    return Start::ReachesIntrinsics;
                 }
             }
             ("include", name) if name.starts_with('"') && depth < MAX_DEPTH => {
                 let name = name.trim_matches('"');
-                let header = file.parent().map(|folder| folder.join(name)).filter(|path| path.is_file());
-                match header.or_else(|| find(name)).map(|header| follow(&header, folders, job, depth + 1)) {
-                    Some(Start::Harmless) => {}
-                    other => return other.unwrap_or(Start::Other),
+                let beside = file.with_file_name("").join(name);
+                // Which of several folders comes first depends on the options that gave them.
+                let found = if beside.is_file() { vec![beside] } else { headers.find(name) };
+                let [header] = &found[..] else { return Start::Other };
+                match follow(header, headers, depth + 1, run) {
+                    Start::Harmless => {}
+                    other => return other,
                 }
             }
             ("pragma", "once") => {}
-            ("ifndef", guard) if depth > 0 && !in_guard && is_fresh_guard(guard, job) => {
+            ("ifndef", guard) if depth > 0 && !in_guard && is_fresh_guard(guard, headers.job) => {
                 if next_directive(&mut rest) != Some(("define", guard)) {
                     return Start::Other;
                 }
@@ -128,23 +156,22 @@ mod tests {
 
     use super::*;
 
-    fn header(source: &str, others: &[(&str, &str)]) -> Option<&'static str> {
+    fn header(source: &str, others: &[(&str, &str)]) -> Option<String> {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("include")).unwrap();
         for (name, text) in others.iter().chain(&[("k.c", source)]) {
             fs::write(root.path().join(name), text).unwrap();
         }
-        let mut tool = Machine::fixture(root.path()).compiler(Language::C).unwrap();
-        tool.args.push("-Iinclude".into());
-        header_for(&Job::new("k.c".into(), SourceKind::C, tool.into(), "avx2"), root.path())
+        let tool = Machine::fixture(root.path()).compiler(Language::C).unwrap();
+        leading_run(&Job::new("k.c".into(), SourceKind::C, tool.into(), "avx2"), &["include".into()], root.path())
     }
 
     #[test]
     fn comments_standard_headers_and_guards_may_come_first() {
         let source = "\u{feff}/* a\r\n b */ // c\r\n#include <stdint.h> /* d */\r\n# include <immintrin.h>\r\n";
-        assert_eq!(header(source, &[]), Some("immintrin.h"));
+        assert_eq!(header(source, &[]).unwrap(), "#include <stdint.h>\n#include <immintrin.h>\n");
         let guarded = "#ifndef SIMD_H\n#define SIMD_H\n#include <arm_neon.h>\n#endif\n";
-        assert_eq!(header("#include \"simd.h\"\n", &[("include/simd.h", guarded)]), Some("arm_neon.h"));
+        assert_eq!(header("#include \"simd.h\"\n", &[("include/simd.h", guarded)]).unwrap(), "#include <arm_neon.h>\n");
     }
 
     #[test]

@@ -5,24 +5,34 @@ mod archive;
 mod cache;
 mod command;
 mod compile;
+mod dependencies;
 mod depfile;
 mod files;
 mod first_include;
 mod include_scan;
+mod mentions;
 mod pool;
 mod precompiled;
+mod record;
 mod sccache;
+mod setup;
+mod survey;
+mod tools;
 mod turn;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use kernwright_probes::{Directive, Error, Machine, Result};
+use kernwright_probes::{Compiler, Directive, Error, Machine, Result};
 
 use crate::model::{Action, Job, Plan, Routine, Step};
 use cache::Cache;
+use mentions::Mentions;
+use record::{Outcome, Record};
+use survey::Survey;
 
 impl Plan {
     /// Runs the steps, which write only under `OUT_DIR`.
@@ -39,13 +49,21 @@ impl Plan {
 
         let steps = self.steps();
         let outputs: HashSet<PathBuf> = steps.iter().flat_map(|step| step.outputs.iter().cloned()).collect();
-        let cache = Cache::open(&self.root, machine, outputs.clone())?;
         files::remove_outdated(&out_dir.join(format!("{}.outputs", self.name)), &outputs)?;
-        let executor = Executor { root: &self.root, machine, cache, warnings: Mutex::default() };
-        executor.run_in_order(steps)?;
+        let (record, cache) = (Record::start(), Cache::open(self, machine)?);
+        let (surveys, mentions, warnings) = Default::default();
+        let executor = Executor { root: &self.root, machine, cache, surveys, mentions, record, warnings };
+        let outcome = executor.run_in_order(steps);
+        executor.cache.close(machine);
+        let record = out_dir.join(format!("records/{}.txt", self.name));
+        let recorded = files::replace(&record, &|| fs::write(&record, executor.record.text(self)));
+        outcome.and(recorded)?;
 
+        let mut warnings = std::mem::take(&mut *lock(&executor.warnings));
+        warnings.sort_unstable();
+        warnings.dedup();
         let mut directives = self.directives.clone();
-        directives.extend(executor.close().into_iter().map(Directive::Warning));
+        directives.extend(warnings.into_iter().map(Directive::Warning));
         directives.extend(machine.triggers());
         Ok(directives)
     }
@@ -56,6 +74,11 @@ struct Executor<'a> {
     root: &'a Path,
     machine: &'a Machine,
     cache: Cache,
+    /// Each question that a compiler was asked about itself.
+    surveys: Mutex<Vec<(Compiler, Arc<Survey>)>>,
+    /// Of each file that this round's compiles read.
+    mentions: Mutex<HashMap<String, Arc<Mentions>>>,
+    record: Record,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -89,8 +112,9 @@ impl Executor<'_> {
     }
 
     fn run(&self, step: &Step) -> Result<()> {
-        match &step.action {
-            Action::Compile(_) => self.compile_all(&[step]),
+        let started = Instant::now();
+        let done = match &step.action {
+            Action::Compile(_) => return self.compile_all(&[step]),
             Action::Link(link) => self.link(link, step),
             Action::Run(job) => self.generate(job, &step.outputs),
             Action::Write(bytes) => files::write(&step.outputs[0], bytes),
@@ -100,7 +124,9 @@ impl Executor<'_> {
             }
             Action::Archive(archiver) => archive::write(archiver, step, &self.machine.out_dir()),
             Action::Call(routine) => self.call(&**routine, step),
-        }
+        };
+        self.record.add(if done.is_ok() { Outcome::Ran } else { Outcome::Failed }, started, step.describe());
+        done
     }
 
     fn watch(&self, file: &Path) {
@@ -138,15 +164,5 @@ impl Executor<'_> {
             files::write(output, &files::read(&made)?)?;
         }
         Ok(())
-    }
-
-    /// Ends the build, and returns what the steps warned of.
-    fn close(self) -> Vec<String> {
-        self.cache.close();
-        self.cache.inputs.watch(self.machine);
-        let mut warnings = std::mem::take(&mut *lock(&self.warnings));
-        warnings.sort_unstable();
-        warnings.dedup();
-        warnings
     }
 }

@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use kernwright_probes::{Compiler, Error, Machine, Result, Target};
 
+/// The options that add a folder of headers, which is joined to them or is the next word.
+const FOLDER_OPTIONS: &[&str] = &["-I", "/I", "-iquote", "-isystem", "-idirafter", "-imsvc", "-external:I"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SourceKind {
     C,
@@ -133,16 +136,21 @@ impl Job {
         }
     }
 
+    /// Whether it is one of the sources that share the command of `other`.
+    pub fn has_command_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.tool, &other.tool) && self.kind == other.kind && self.driver == other.driver
+    }
+
     pub fn may_be_lto(&self) -> bool {
         self.tool.args.iter().any(|arg| arg.starts_with("-flto"))
     }
 
-    /// The folders that are searched for headers before the system's.
+    /// The folders that its flags add to the search for headers.
     pub fn include_dirs(&self) -> Vec<&str> {
         let mut folders: Vec<&str> = Vec::new();
         let mut args = self.tool.args.iter();
         while let Some(arg) = args.next() {
-            match ["-I", "-iquote", "-isystem"].iter().find_map(|option| arg.strip_prefix(option)) {
+            match FOLDER_OPTIONS.iter().find_map(|option| arg.strip_prefix(option)) {
                 Some("") => folders.extend(args.next().map(String::as_str)),
                 folder => folders.extend(folder),
             }

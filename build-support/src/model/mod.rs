@@ -19,6 +19,9 @@ pub struct Plan {
     pub(crate) name: String,
     /// The folder that tools run in, and that relative paths start from.
     pub(crate) root: PathBuf,
+    /// The other folders that differ between computers or builds, each after its name.
+    pub(crate) folders: Vec<(String, String)>,
+    pub(crate) dropped: Vec<Dropped>,
     pub(crate) sections: Vec<Section>,
     pub(crate) directives: Vec<Directive>,
     #[cfg(feature = "sdks")]

@@ -19,6 +19,22 @@ pub(crate) struct Step {
     pub action: Action,
 }
 
+impl Step {
+    /// What it does, in a few words.
+    pub fn describe(&self) -> String {
+        let verb = match &self.action {
+            Action::Call(routine) => return routine.describe(),
+            Action::Compile(_) => "compile",
+            Action::Link(_) => "link",
+            Action::Run(_) => "generate",
+            Action::Write(_) => "write",
+            Action::Copy => "copy",
+            Action::Archive(_) => "archive",
+        };
+        format!("{verb} {}", self.outputs[0].file_name().expect("an output is a file").to_string_lossy())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     /// Makes the one output from a source, through the cache.

@@ -157,6 +157,8 @@ impl<'a> Draft<'a> {
         Plan {
             name: self.name.to_owned(),
             root: self.root.to_owned(),
+            folders: folders.to_vec(),
+            dropped: self.dropped,
             sections: self.sections,
             directives: self.directives,
             #[cfg(feature = "sdks")]

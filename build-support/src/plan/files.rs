@@ -25,6 +25,13 @@ impl Files<'_> {
         self.root.join(path).is_dir()
     }
 
+    /// Whether `folder` is, or is below, one of the crate's that holds this build's or another's outputs.
+    pub fn is_in_target_folder(&self, folder: &Path) -> bool {
+        let out_dir = self.machine.out_dir();
+        let mut below_root = folder.ancestors().take_while(|above| !self.root.starts_with(above));
+        below_root.any(|above| out_dir.starts_with(above) || above.join("CACHEDIR.TAG").exists())
+    }
+
     /// The file is then watched.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.root.join(path);

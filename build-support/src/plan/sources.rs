@@ -110,6 +110,14 @@ pub(super) fn expand(files: Files, spec: &SourceSpec) -> Result<Vec<String>> {
             return Err(too_many(spec));
         }
     }
+    // The first folder may be watched for its own names only, so each that the pattern goes through is named too.
+    for (slash, _) in rest.match_indices('/') {
+        for path in matches(&rest[..slash]).map_err(malformed)?.flatten() {
+            if files.is_folder(&path) && !files.is_in_target_folder(&path) {
+                files.machine.watch_folder(&path);
+            }
+        }
+    }
     let mut names: Vec<String> = Vec::new();
     for entry in matches(&rest).map_err(malformed)? {
         let path = entry.map_err(|why| spec.place.error(why))?;

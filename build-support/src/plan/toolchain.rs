@@ -258,7 +258,10 @@ fn fixed_flags(
     // Debug information would otherwise tie the object to the checkout's folder.
     if compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") {
         wanted.push(format!("-fdebug-prefix-map={}=.", files::working_folder(context.files.root).display()));
-        wanted.push(format!("-fdebug-prefix-map={}=out", machine.out_dir().display()));
+        // A debugger finds split information by its path.
+        let is_split = compiler.args.iter().any(|flag| flag.starts_with("-gsplit-dwarf"));
+        let out_dir = machine.out_dir().display().to_string();
+        wanted.push(format!("-fdebug-prefix-map={out_dir}={}", if is_split { &out_dir } else { "out" }));
     }
     for (name, folder) in &context.manifest.folders {
         wanted.push(format!("-ffile-prefix-map={folder}={name}"));

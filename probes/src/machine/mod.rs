@@ -8,6 +8,7 @@ mod files;
 mod generator;
 #[cfg(feature = "sdks")]
 mod installs;
+mod kept;
 mod process;
 mod remembered;
 mod settings;
@@ -52,6 +53,7 @@ pub struct Machine {
     compilers: Mutex<[Option<Result<Compiler>>; 2]>,
     toolchain: OnceLock<toolchain::Toolchain>,
     is_static: OnceLock<bool>,
+    other_out_dirs: OnceLock<Vec<PathBuf>>,
     /// Stands in for `OUT_DIR` outside a build script.
     scratch: OnceLock<PathBuf>,
 }
@@ -110,6 +112,7 @@ impl Machine {
             compilers: Default::default(),
             toolchain: OnceLock::new(),
             is_static: OnceLock::new(),
+            other_out_dirs: OnceLock::new(),
             scratch: OnceLock::new(),
         }
     }

@@ -18,9 +18,14 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    fn fingerprint(&self, question: &str) -> String {
+    fn fingerprint(&self, machine: &Machine, question: &str) -> String {
         let Compiler { program, args, env, identity, .. } = self.compiler;
-        fingerprint(&[&format!("{program:?} {args:?} {env:?}"), identity, self.extension, self.source, question])
+        let mut command = format!("{program:?} {env:?}");
+        for arg in args {
+            // A path in a macro may be part of the answer.
+            command += &format!(" {:?}", if arg.starts_with("-D") { arg.clone() } else { without_places(machine, arg) });
+        }
+        fingerprint(&[&command, identity, self.extension, self.source, question])
     }
 
     /// Compiles it now, whatever was learnt before.
@@ -64,20 +69,22 @@ impl Sample<'_> {
         if machine.is_fixture() || (reads_headers && self.compiler.is_like_msvc()) {
             return ask();
         }
-        let record = machine.out_dir().join("trials").join(format!("{}.answer", self.fingerprint(question)));
-        if let Some(answer) = recall(machine, &record) {
-            return Ok(answer);
+        let name = self.fingerprint(machine, question);
+        let kept = machine.recall(&name, &|record| headers_are_unchanged(machine, record));
+        if let Some((_, answer)) = kept.as_ref().and_then(|record| record.split_once('\0')) {
+            return Ok(answer.to_owned());
         }
         // Before asking, so that an edit in between makes the record stale.
         let mut text = String::new();
         if reads_headers {
             for header in self.headers(machine)? {
                 watch(machine, &header);
-                text += &format!("{} {}\n", machine.identify(&header), header.display());
+                let spelling = without_places(machine, &header.to_string_lossy());
+                text += &format!("{} {spelling}\n", stamp(machine, &spelling));
             }
         }
         let answer = ask()?;
-        write(&record, &format!("{text}\0{answer}\0"))?;
+        machine.keep(&name, &format!("{text}\0{answer}"));
         Ok(answer)
     }
 
@@ -112,18 +119,41 @@ impl Sample<'_> {
     }
 }
 
-/// The answer in a whole record whose headers are all as they were.
-fn recall(machine: &Machine, record: &Path) -> Option<String> {
-    let text = fs::read_to_string(record).ok()?;
-    let (headers, answer) = text.strip_suffix('\0')?.split_once('\0')?;
-    for line in headers.lines() {
-        let (stamp, header) = line.split_once(' ')?;
-        if machine.identify(Path::new(header)) != stamp {
-            return None;
-        }
-        watch(machine, Path::new(header));
+/// The folders that differ between builds which share answers, each after a character that stands for it.
+fn places(machine: &Machine) -> Vec<(&'static str, String)> {
+    let mut places = vec![("\u{1}", machine.out_dir().to_string_lossy().into_owned())];
+    places.extend(machine.env("CARGO_MANIFEST_DIR").map(|folder| ("\u{2}", folder)));
+    places
+}
+
+fn without_places(machine: &Machine, text: &str) -> String {
+    places(machine).iter().fold(text.to_owned(), |text, (mark, folder)| text.replace(folder, mark))
+}
+
+fn with_places(machine: &Machine, text: &str) -> PathBuf {
+    places(machine).iter().fold(text.to_owned(), |text, (mark, folder)| text.replace(mark, folder)).into()
+}
+
+/// Changes when the header of this spelling does. Each checkout has its own copy of the crate's.
+fn stamp(machine: &Machine, spelling: &str) -> String {
+    let header = with_places(machine, spelling);
+    if Path::new(spelling).is_absolute() {
+        return machine.identify(&header);
     }
-    Some(answer.to_owned())
+    fs::read(header).map_or("missing".to_owned(), |bytes| fingerprint(&[&String::from_utf8_lossy(&bytes)]))
+}
+
+/// If so, they are watched.
+fn headers_are_unchanged(machine: &Machine, record: &str) -> bool {
+    let lines = record.split('\0').next().unwrap_or(record).lines();
+    let headers: Vec<(&str, &str)> = lines.filter_map(|line| line.split_once(' ')).collect();
+    if headers.iter().any(|(kept, spelling)| stamp(machine, spelling) != *kept) {
+        return false;
+    }
+    for (_, spelling) in headers {
+        watch(machine, &with_places(machine, spelling));
+    }
+    true
 }
 
 fn watch(machine: &Machine, header: &Path) {

@@ -100,15 +100,13 @@ impl Machine {
             return Ok(self.declared_trial(compiler, flags));
         }
         let command = format!("{:?} {:?} {flags:?} {:?}", compiler.program, compiler.args, compiler.env);
-        let record =
-            self.out_dir().join("trials").join(fingerprint(&[&command, &compiler.identity, extension, source]));
-        if record.exists() {
+        let name = fingerprint(&[&command, &compiler.identity, extension, source]);
+        if self.recall(&name, &|_| true).is_some() {
             return Ok(Trial::Accepted);
         }
         let trial = self.run_trial(compiler, flags, extension, source, None)?;
         if trial == Trial::Accepted {
-            // One that is forgotten costs only time.
-            let _ = fs::write(record, "");
+            self.keep(&name, "");
         }
         Ok(trial)
     }

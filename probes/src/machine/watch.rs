@@ -19,6 +19,8 @@ pub(super) struct Consulted {
     absent: Vec<PathBuf>,
     /// The folders in which an install would appear.
     awaited: Vec<PathBuf>,
+    /// The folders whose own lists of names matter.
+    listed: Vec<PathBuf>,
 }
 
 impl Machine {
@@ -29,11 +31,39 @@ impl Machine {
         }
     }
 
-    /// Watches a folder of sources for new files, unless a build's outputs may be in it: Cargo looks to any depth.
+    /// Watches a folder of sources for new files: to any depth, or only its own names if a build's outputs may be in it.
     pub fn watch_folder(&self, folder: &Path) {
-        let is_output = super::files::resolved(folder).starts_with(super::files::resolved(&self.out_dir()));
-        if !is_output && !self.holds_outputs(folder) && !folder.join("Cargo.toml").exists() {
+        if resolved(folder).starts_with(resolved(&self.out_dir())) {
+            return;
+        }
+        if self.holds_outputs(folder) || folder.join("Cargo.toml").exists() {
+            lock(&self.consulted).listed.push(folder.to_owned());
+        } else {
             self.watch(folder);
+        }
+    }
+
+    /// Watches a folder in which a compiler that runs in `root` looks for headers. It need not exist.
+    pub fn watch_searched(&self, folder: &Path, root: &Path) {
+        let Some(nearest) = folder.ancestors().find(|above| above.is_dir()) else { return };
+        let (found, root) = (resolved(nearest), resolved(root));
+        if found.starts_with(resolved(&self.out_dir())) {
+            return;
+        }
+        if !root.starts_with(&found) && self.holds_outputs(&found) {
+            // It is Cargo's own.
+            return;
+        }
+        if !found.starts_with(&root) {
+            lock(&self.consulted).listed.push(nearest.to_owned());
+            return;
+        }
+        self.watch_folder(nearest);
+        // A folder can be exchanged for another by renaming, which shows only in the one above.
+        for above in found.ancestors().skip(1).take_while(|above| above.starts_with(&root) && *above != root) {
+            if !self.holds_outputs(above) {
+                lock(&self.consulted).listed.push(above.to_owned());
+            }
         }
     }
 
@@ -68,8 +98,14 @@ impl Machine {
         }
         settle(&mut paths);
         settle(&mut consulted.awaited);
-        for folder in &consulted.awaited {
-            paths.extend(without_its_contents(folder));
+        settle(&mut consulted.listed);
+        if !self.is_fixture() {
+            let mut alone = self.links_on_the_way(&[&paths, &consulted.listed]);
+            let busy = self.busy_folders();
+            alone.extend(consulted.listed.iter().map(|folder| resolved(folder)).filter(|it| !busy.contains(it)));
+            alone.extend_from_slice(&consulted.awaited);
+            settle(&mut alone);
+            paths.extend(alone.iter().filter_map(|path| without_its_contents(path)));
         }
         let variables = consulted.variables.iter().cloned().map(Directive::RerunIfEnvChanged);
         variables.chain(paths.into_iter().map(Directive::RerunIfChanged)).collect()
@@ -82,12 +118,8 @@ impl Machine {
         if self.is_fixture() {
             return;
         }
-        // Names come and go in these all day.
-        let mut busy = vec![PathBuf::from("/"), std::env::temp_dir()];
-        for name in ["HOME", "CARGO_MANIFEST_DIR"] {
-            busy.extend(self.unwatched_env(name).map(PathBuf::from));
-        }
-        let busy: Vec<PathBuf> = busy.iter().map(|folder| resolved(folder)).collect();
+        let mut busy = self.busy_folders();
+        busy.extend(self.unwatched_env("CARGO_MANIFEST_DIR").map(|folder| resolved(folder.as_ref())));
         let consulted = &mut *lock(&self.consulted);
         settle(&mut consulted.absent);
         for path in consulted.absent.drain(..) {
@@ -98,18 +130,49 @@ impl Machine {
             }
         }
     }
+
+    /// Names come and go in these all day.
+    fn busy_folders(&self) -> Vec<PathBuf> {
+        let mut busy = vec![PathBuf::from("/"), resolved(&std::env::temp_dir())];
+        busy.extend(self.unwatched_env("HOME").map(|folder| resolved(folder.as_ref())));
+        busy
+    }
+
+    /// The symbolic links that lead to the paths of `lists`. Cargo sees only the last part of a path.
+    fn links_on_the_way(&self, lists: &[&[PathBuf]]) -> Vec<PathBuf> {
+        const MOST_LINKS: usize = 10_000;
+        let (mut links, mut last): (Vec<PathBuf>, PathBuf) = Default::default();
+        let mut ways: Vec<PathBuf> = lists.concat();
+        while let Some(path) = ways.pop().filter(|_| links.len() < MOST_LINKS) {
+            for above in path.ancestors().take_while(|above| !last.starts_with(above)) {
+                let Ok(target) = fs::read_link(above) else { continue };
+                // A link to the target folder, or to one above it, would often look new.
+                if !self.holds_outputs(above) && above.exists() && !links.iter().any(|known| known == above) {
+                    links.push(above.to_owned());
+                    ways.push(resolved(&above.with_file_name("")).join(target));
+                }
+            }
+            last = path;
+        }
+        links
+    }
 }
 
-/// A spelling of `folder` by which Cargo sees its own timestamp, and nothing below it.
+/// A spelling of a folder or a link by which Cargo sees its own timestamp, and nothing below it.
 ///
 /// Cargo scans a watched folder to its depth, which for `/usr/lib` takes a second and answers to any change. It passes
 /// over what it cannot read, so the name is padded with slashes until nothing below fits the system's limit on a path.
-fn without_its_contents(folder: &Path) -> Option<PathBuf> {
+/// With `/..` in front, Cargo does not take it for a path in the package, whose slashes it would trim.
+fn without_its_contents(path: &Path) -> Option<PathBuf> {
     const LONGEST_PATHS: [usize; 2] = [4095, 1023];
-    let name = folder.to_str().filter(|name| cfg!(unix) && !name.contains(['\n', '\r']))?;
+    if !path.is_dir() {
+        return path.exists().then(|| path.to_owned());
+    }
+    let name = path.to_str().filter(|name| cfg!(unix) && path.is_absolute() && !name.contains(['\n', '\r']))?;
     for longest in LONGEST_PATHS {
-        let padded = format!("{name}{}", "/".repeat(longest.checked_sub(name.len())?));
-        if Path::new(&padded).is_dir() && !Path::new(&format!("{padded}.")).is_dir() {
+        let Some(slashes) = longest.checked_sub(name.len() + "/..".len()) else { continue };
+        let padded = format!("/..{}{name}", "/".repeat(slashes));
+        if Path::new(&padded).is_dir() && !Path::new(&format!("/{padded}")).is_dir() {
             return Some(padded.into());
         }
     }

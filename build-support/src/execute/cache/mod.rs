@@ -1,90 +1,129 @@
-//! Compiled objects, named by everything that went into them.
+//! Products, named by everything that went into them.
 //!
-//! A job's *key* covers its tool, flags and variables. `KEY.inputs` lists what its last compile read, one a line:
-//! `f` and a file, `?` and a name that was looked for, or `@` and a list of system headers that many jobs share. The
-//! object's name is a hash of the key and of the present state of those inputs. Files enter by renaming, so an
-//! interrupted build leaves nothing half written.
+//! A job's *key* covers its tool, flags and variables. Under the key lie [lists](inputs) of what its compiles read. A
+//! product's name is a hash of the key, of such a list and of the present state of what it lists.
 
 mod inputs;
+mod places;
+mod stamps;
+mod store;
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex};
 
 use kernwright_probes::{Error, Machine, Result, fingerprint};
 
-use super::{depfile, lock};
-use crate::model::Job;
-pub(super) use inputs::hash_bytes;
-use inputs::{Inputs, SearchPath};
+use super::lock;
+use crate::model::Plan;
+use inputs::Inputs;
+pub(super) use inputs::Search;
+pub(super) use places::Places;
+use stamps::Moment;
+pub(super) use stamps::hash_bytes;
+use store::{Kind, Room, SHARDS, Store};
 
-/// Variables that change what a tool makes, beyond those in a compiler's identity.
-const VARIABLES: &[&str] = &[
-    "SOURCE_DATE_EPOCH",
-    "GCC_EXEC_PREFIX",
-    "COMPILER_PATH",
-    "CCC_OVERRIDE_OPTIONS",
-    "DEVELOPER_DIR",
-    "CL",
-    "_CL_",
-    "NASMENV",
-    "ML",
-];
-/// The most that is kept of files that this build did not use, for a switch back to another branch.
+/// The most that an `OUT_DIR` keeps of files that its last build did not use, for a switch back to another branch.
 const SPARE_BYTES: u64 = 256 << 20;
 const SPARE_FILES: usize = 64;
+const SIZE_VARIABLE: &str = "KERNWRIGHT_OBJECT_CACHE_MIB";
+const USUAL_MIB: u64 = 4096;
+const LIST_ENDING: &str = ".inputs";
+/// A precompiled header is large, and names its folder, so it stays in the `OUT_DIR` that made it.
+pub(super) const PRECOMPILED: &str = "h.gch";
 
 pub(super) struct Cache {
-    folder: PathBuf,
-    root: PathBuf,
-    pub inputs: Inputs,
-    settings: String,
-    /// Header folders that no flag names.
-    implicit_dirs: Vec<String>,
-    /// The state of each shared list, by its name and the search path.
-    lists: Mutex<HashMap<String, String>>,
-    used: Mutex<HashSet<PathBuf>>,
-    scratch_count: AtomicUsize,
-    /// What the plan's steps write. Each is finished before a compile reads it, however new it looks.
-    generated: HashSet<PathBuf>,
+    pub places: Arc<Places>,
+    /// In the order of a search. The first is this `OUT_DIR`'s own.
+    stores: Vec<Store>,
+    shared_bytes: u64,
+    inputs: Mutex<Inputs>,
+    /// The files of the own store that this build needs.
+    in_use: Mutex<HashSet<PathBuf>>,
+    /// The shards that have grown, in the own store and in the shared one.
+    grown: Mutex<[String; 2]>,
     /// This build's own folder of unfinished files.
     scratch: PathBuf,
+    scratch_count: AtomicUsize,
 }
 
-/// A compile's result, and the lines of its inputs.
-#[derive(Clone)]
+/// What the cache knows a compile by.
+pub(super) struct Request<'a> {
+    pub key: String,
+    pub search: &'a Search,
+    pub extension: &'a str,
+}
+
+/// A compile's result.
 pub(super) struct Product {
     pub path: PathBuf,
-    pub inputs: String,
+    /// The list of its inputs.
+    pub list: String,
+}
+
+pub(super) enum Lookup {
+    Found { product: Product, origin: String },
+    Missing { why: String },
+}
+
+/// What a compile depends on, beside its key.
+#[derive(Default)]
+pub(super) struct Dependencies {
+    pub files: Vec<String>,
+    /// The compiler's own headers.
+    pub system_files: Vec<String>,
+    /// What it looked for, and may not have read.
+    pub names: Vec<String>,
+    /// Why there may be more than these, so that the product must not be kept.
+    pub doubt: Option<String>,
 }
 
 impl Cache {
-    pub fn open(root: &Path, machine: &Machine, generated: HashSet<PathBuf>) -> Result<Self> {
-        let folder = machine.out_dir().join("cache");
+    pub fn open(plan: &Plan, machine: &Machine) -> Result<Self> {
+        let below = Path::new("cache").join(&plan.name);
+        let folder = machine.out_dir().join(&below);
         // The compilers of a killed build may still be writing to theirs.
-        let scratch = folder.join(format!("scratch/{}", std::process::id()));
         let _ = fs::remove_dir_all(folder.join("scratch"));
-        let started = fs::create_dir_all(&scratch).and_then(|()| File::create(scratch.join("start"))?.metadata());
-        let started = started.map_err(|cause| Error::io("write in", &folder, &cause))?;
-        let mut implicit_dirs: Vec<String> = vec!["/usr/local/include".to_owned()];
-        for list in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].iter().filter_map(|name| machine.env(name)) {
-            implicit_dirs.extend(std::env::split_paths(&list).map(|folder| folder.to_string_lossy().into_owned()));
+        let scratch = folder.join(format!("scratch/{}", std::process::id()));
+        fs::create_dir_all(&scratch).map_err(|cause| Error::io("write in", &folder, &cause))?;
+
+        let places = Arc::new(Places::new(&plan.root, &machine.out_dir(), &plan.folders));
+        // Without them this build only reads more.
+        let stamps = fs::read_to_string(folder.join("stamps")).unwrap_or_default();
+        let mut stores: Vec<Store> = vec![Store { folder, kind: Kind::Own }];
+        for sibling in machine.other_out_dirs() {
+            if sibling.join(&below).is_dir() {
+                stores.push(Store { folder: sibling.join(&below), kind: Kind::Sibling });
+            }
+        }
+        if let Some(folder) = machine.object_cache()? {
+            stores.push(Store { folder, kind: Kind::Shared });
         }
         Ok(Self {
-            inputs: Inputs::new(root, &started, &fs::read_to_string(folder.join("stamps")).unwrap_or_default()),
-            settings: VARIABLES.iter().map(|name| machine.env(name).unwrap_or_default() + "\n").collect(),
-            root: root.to_owned(),
-            folder,
-            implicit_dirs,
-            lists: Mutex::default(),
-            used: Mutex::default(),
-            scratch_count: AtomicUsize::new(0),
-            generated,
+            inputs: Mutex::new(Inputs::new(Arc::clone(&places), &stamps)),
+            places,
+            stores,
+            shared_bytes: shared_bytes(machine)?,
+            in_use: Mutex::default(),
+            grown: Mutex::default(),
             scratch,
+            scratch_count: AtomicUsize::new(0),
         })
+    }
+
+    fn own(&self) -> &Store {
+        &self.stores[0]
+    }
+
+    fn shared(&self) -> Option<&Store> {
+        self.stores.last().filter(|store| store.kind == Kind::Shared)
+    }
+
+    /// Whether `path` is one of the cache's own files.
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.own().folder)
     }
 
     /// A new name for an unfinished file.
@@ -93,162 +132,204 @@ impl Cache {
         self.scratch.join(format!("{count}.{extension}"))
     }
 
-    fn entry(&self, name: &str) -> PathBuf {
-        let path = self.folder.join(name);
-        lock(&self.used).insert(path.clone());
-        path
+    /// Files are taken to be as they are now, until the next round. What reads one that changes is not kept.
+    pub fn start_round(&self) -> Result<()> {
+        let file = self.scratch("tick");
+        let start = Moment::next_tick(&file).map_err(|cause| Error::io("write", &file, &cause))?;
+        lock(&self.inputs).start_round(start);
+        Ok(())
     }
 
-    fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
-        let (scratch, path) = (self.scratch("text"), self.entry(name));
-        let written = fs::write(&scratch, text).and_then(|()| fs::rename(&scratch, &path));
-        written.map_err(|cause| Error::io("write", &path, &cause))?;
+    /// It holds until the next round.
+    pub fn search(&self, folders: &[String]) -> Search {
+        let masked: Vec<String> = folders.iter().map(|folder| self.spell(folder)).collect();
+        lock(&self.inputs).search(&masked)
+    }
+
+    /// One spelling of a path, for every place.
+    fn spell(&self, path: &str) -> String {
+        match path.trim_start_matches("./").trim_end_matches('/') {
+            "" if path.starts_with('/') => "/".to_owned(),
+            "" => ".".to_owned(),
+            plain => self.places.mask(plain),
+        }
+    }
+
+    fn write_own(&self, key: &str, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.own().path(key, name);
+        self.own().write(key, name, bytes).map_err(|cause| Error::io("write", &path, &cause))?;
+        lock(&self.in_use).insert(path.clone());
+        lock(&self.grown)[0] = SHARDS.to_owned();
         Ok(path)
     }
 
     /// A file that holds `text`, and is named after it.
     pub fn keep(&self, text: &str, extension: &str) -> Result<PathBuf> {
-        let name = format!("{}.{extension}", fingerprint(&[text]));
-        let path = self.entry(&name);
-        if fs::read(&path).is_ok_and(|kept| kept == text.as_bytes()) { Ok(path) } else { self.write(&name, text) }
+        let hash = hash_bytes(text.as_bytes());
+        let name = format!("{hash}.{extension}");
+        if self.own().read(&hash, &name).is_none() {
+            return self.write_own(&hash, &name, text.as_bytes());
+        }
+        let path = self.own().path(&hash, &name);
+        lock(&self.in_use).insert(path.clone());
+        Ok(path)
     }
 
-    fn key(&self, job: &Job, extension: &str) -> String {
-        let (program, args) = (job.tool.program.to_string_lossy(), job.tool.args.join("\0"));
-        let trailer = job.trailer.as_deref().unwrap_or_default();
-        let version = env!("CARGO_PKG_VERSION");
-        fingerprint(&[version, &job.tool.identity, &program, &args, &self.settings, &job.source, trailer, extension])
+    /// The start of the product's name. `None` if an input is gone.
+    fn result(&self, request: &Request, list_name: &str, list: &str) -> Option<String> {
+        let state = lock(&self.inputs).state(list, request.search)?;
+        Some(fingerprint(&[&request.key, list_name, &state]))
     }
 
-    pub fn find(&self, job: &Job, extension: &str) -> Option<Product> {
-        let key = self.key(job, extension);
-        let inputs = fs::read_to_string(self.entry(&format!("{key}.inputs"))).ok()?;
-        let path = self.product_path(job, extension, &key, &inputs)?;
-        fs::metadata(&path).is_ok_and(|found| found.len() > 0).then_some(Product { path, inputs })
-    }
-
-    fn product_path(&self, job: &Job, extension: &str, key: &str, inputs: &str) -> Option<PathBuf> {
-        let state = self.state(inputs, &self.search_path(job, inputs))?;
-        Some(self.entry(&format!("{}.{extension}", fingerprint(&[key, inputs, &state]))))
-    }
-
-    /// The include folders, the folders of the files that may include others, and the one that assemblers run in.
-    fn search_path<'a>(&'a self, job: &'a Job, inputs: &'a str) -> SearchPath<'a> {
-        let own_files = inputs.lines().filter_map(|line| line.strip_prefix('f'));
-        let mut folders: Vec<&str> = job.include_dirs();
-        folders.extend(self.implicit_dirs.iter().map(String::as_str));
-        folders.extend(own_files.map(|file| file.rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder)));
-        folders.push(".");
-        folders.sort_unstable();
-        folders.dedup();
-        self.inputs.search_path(&folders)
-    }
-
-    /// `None` if a file is gone.
-    fn state(&self, inputs: &str, search: &SearchPath) -> Option<String> {
-        let mut state = String::new();
-        for line in inputs.lines() {
-            match line.split_at_checked(1)? {
-                ("f", path) => state += &self.inputs.file_state(path, search)?,
-                ("?", name) => {
-                    for path in self.inputs.candidates(name, search) {
-                        state += &format!("{path}{:?}", self.inputs.contents(&path));
+    pub fn find(&self, request: &Request) -> Result<Lookup> {
+        let key = &request.key;
+        let mut why = "this command has not compiled it before".to_owned();
+        let stores = if request.extension == PRECOMPILED { &self.stores[..1] } else { &self.stores };
+        for store in stores {
+            let names = store.names(key);
+            for list_name in names.iter().filter(|name| name.ends_with(LIST_ENDING)) {
+                let Some(list) = store.read(key, list_name).and_then(|list| String::from_utf8(list).ok()) else {
+                    continue;
+                };
+                if let Some(result) = self.result(request, list_name, &list) {
+                    for name in names.iter().filter(|name| name.starts_with(&result)) {
+                        if let Some(path) = self.fetch(store, request, name, list_name, &list)? {
+                            return Ok(Lookup::Found { product: Product { path, list }, origin: origin(store) });
+                        }
                     }
                 }
-                (_, list) => state += &self.list_state(list, search)?,
-            }
-            state.push('\n');
-        }
-        Some(fingerprint(&[&state]))
-    }
-
-    fn list_state(&self, name: &str, search: &SearchPath) -> Option<String> {
-        let key = format!("{name}{}", search.key);
-        if let Some(known) = lock(&self.lists).get(&key) {
-            return Some(known.clone());
-        }
-        let state = self.state(&fs::read_to_string(self.entry(name)).ok()?, search)?;
-        lock(&self.lists).insert(key, state.clone());
-        Some(state)
-    }
-
-    /// Takes in what `job` made from the files `read`, and from the inputs of its precompiled header if it had one.
-    pub fn store(
-        &self,
-        job: &Job,
-        extension: &str,
-        made: PathBuf,
-        read: &[String],
-        inherited: &str,
-    ) -> Result<Product> {
-        let (inputs, files) = self.list_inputs(job, read)?;
-        let (key, inputs) = (self.key(job, extension), inputs + inherited);
-        let is_settled =
-            |file: &String| !self.inputs.is_unsettled(file) || self.generated.contains(&self.root.join(file));
-        match self.product_path(job, extension, &key, &inputs).filter(|_| files.iter().all(is_settled)) {
-            Some(path) => {
-                fs::rename(&made, &path).map_err(|cause| Error::io("write", &path, &cause))?;
-                self.write(&format!("{key}.inputs"), &inputs)?;
-                Ok(Product { path, inputs })
-            }
-            // A file changed under the compiler. This build uses the object, and Cargo will start another.
-            None => Ok(Product { path: made, inputs }),
-        }
-    }
-
-    /// The lines of `KEY.inputs`, and every file that they stand for.
-    fn list_inputs(&self, job: &Job, read: &[String]) -> Result<(String, Vec<String>)> {
-        let mut own_dirs: Vec<&str> = job.include_dirs();
-        own_dirs.retain(|folder| !folder.starts_with("/usr/"));
-        own_dirs.extend(job.source.rsplit_once(['/', '\\']).map(|(folder, _)| folder));
-        let mut listed: HashSet<&str> = HashSet::new();
-        let (mut own, mut files): (Vec<String>, Vec<String>) = std::iter::once(&job.source)
-            .chain(read)
-            .map(|path| path.trim_start_matches("./"))
-            // The cache's own files are named after their contents, which the key covers.
-            .filter(|path| !Path::new(path).starts_with(&self.folder) && listed.insert(path))
-            .map(str::to_owned)
-            .partition(|path| Path::new(path).is_relative() || own_dirs.iter().any(|folder| path.starts_with(folder)));
-
-        let lines = |paths: &[String]| paths.iter().map(|path| format!("f{path}\n")).collect::<String>();
-        let (own_lines, system_list) = (lines(&own), self.keep(&lines(&files), "list")?);
-        let mut inputs = format!("{own_lines}@{}\n", system_list.file_name().unwrap_or_default().to_string_lossy());
-        let search = self.search_path(job, &own_lines);
-        let mut mentioned: HashSet<String> = HashSet::new();
-        while let Some(path) = own.pop() {
-            let bytes = fs::read(self.root.join(&path)).unwrap_or_default();
-            for name in depfile::mentions(&String::from_utf8_lossy(&bytes), job.kind.is_assembly()) {
-                if mentioned.insert(name.to_owned()) {
-                    inputs += &format!("?{name}\n");
-                    own.extend(self.inputs.candidates(name, &search));
+                match lock(&self.inputs).changed(&list) {
+                    Some(file) => why = format!("{file} changed"),
+                    None if !why.ends_with(" changed") => why = "no entry has its present inputs".to_owned(),
+                    None => {}
                 }
             }
-            files.push(path);
         }
-        Ok((inputs, files))
+        Ok(Lookup::Missing { why })
     }
 
-    /// Saves what the next build can reuse, and drops the oldest of what this one did not use.
-    pub fn close(&self) {
-        // Without its stamps the next build only reads more.
-        let _ = self.write("stamps", &self.inputs.save());
-        let used = lock(&self.used);
-        let mut spare: Vec<(SystemTime, u64, PathBuf)> = Vec::new();
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            if !used.contains(&entry.path()) {
-                spare.push((metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH), metadata.len(), entry.path()));
+    /// Brings a product into the own store, unless it is damaged.
+    fn fetch(
+        &self,
+        store: &Store,
+        request: &Request,
+        name: &str,
+        list_name: &str,
+        list: &str,
+    ) -> Result<Option<PathBuf>> {
+        let key = &request.key;
+        let path = self.own().path(key, name);
+        // A compiler refuses a damaged header by itself, and the compile is then repeated without.
+        if request.extension != PRECOMPILED {
+            let Some(bytes) = store.read(key, name) else { return Ok(None) };
+            if store.kind != Kind::Own {
+                self.write_own(key, name, &bytes)?;
+                self.write_own(key, list_name, list.as_bytes())?;
+            }
+            self.share(key, name, &bytes);
+            self.share(key, list_name, list.as_bytes());
+        }
+        let mut in_use = lock(&self.in_use);
+        in_use.insert(self.own().path(key, list_name));
+        in_use.insert(path.clone());
+        Ok(Some(path))
+    }
+
+    fn share(&self, key: &str, name: &str, bytes: &[u8]) {
+        let Some(shared) = self.shared() else { return };
+        // A full or read-only cache costs only time.
+        if !shared.refresh(key, name) && shared.write(key, name, bytes).is_ok() {
+            let shards = &mut lock(&self.grown)[1];
+            if !shards.contains(&key[..1]) {
+                *shards += &key[..1];
             }
         }
-        spare.sort_unstable();
-        let mut bytes: u64 = 0;
-        for (rank, (_, size, path)) in spare.iter().rev().enumerate() {
-            bytes += size;
-            // A precompiled header is unused in a build that compiles nothing, and wanted at the next edit.
-            let is_wanted = rank < used.len() + SPARE_FILES || path.extension().is_some_and(|end| end == "gch");
-            if bytes > SPARE_BYTES || !is_wanted {
-                let _ = fs::remove_file(path);
+    }
+
+    /// Takes in the file `made`. If it cannot be kept, it stays where it is, and the reason is returned too.
+    pub fn store(&self, request: &Request, made: PathBuf, needs: &Dependencies) -> Result<(Product, Option<String>)> {
+        let is_shared = request.extension != PRECOMPILED;
+        let bytes = if is_shared { super::files::read(&made)? } else { Vec::new() };
+        let list = self.list(needs, &bytes);
+        let list_name = format!("{}{LIST_ENDING}", hash_bytes(list.as_bytes()));
+        let result = self.result(request, &list_name, &list);
+        let unsettled = lock(&self.inputs).unsettled(&list, request.search);
+        let doubt = needs.doubt.clone().or(unsettled.map(|file| format!("{file} changed or went during the build")));
+        let (Some(result), None) = (result, &doubt) else {
+            lock(&self.inputs).notice(&list, request.search);
+            return Ok((Product { path: made, list }, doubt));
+        };
+
+        let key = &request.key;
+        let name = format!("{result}-{}.{}", hash_bytes(&bytes), request.extension);
+        let path = self.own().path(key, &name);
+        self.write_own(key, &list_name, list.as_bytes())?;
+        fs::rename(&made, &path).map_err(|cause| Error::io("write", &path, &cause))?;
+        lock(&self.in_use).insert(path.clone());
+        if is_shared {
+            self.share(key, &name, &bytes);
+            self.share(key, &list_name, list.as_bytes());
+        }
+        Ok((Product { path, list }, None))
+    }
+
+    fn list(&self, needs: &Dependencies, product: &[u8]) -> String {
+        let mut list = String::new();
+        for file in &needs.files {
+            list += &format!("f{}\n", self.spell(file));
+        }
+        for name in &needs.names {
+            list += &format!("?{}\n", self.places.mask(name));
+        }
+        for place in self.places.spelled_in(product) {
+            list += &format!("@{place}\n");
+        }
+        list.push('\n');
+        for file in &needs.system_files {
+            list += &format!("f{}\n", self.spell(file));
+        }
+        list
+    }
+
+    /// The files that a product was made from.
+    pub fn files_of(&self, product: &Product) -> Vec<String> {
+        let files = product.list.lines().filter_map(|line| line.strip_prefix('f'));
+        files.map(|file| self.places.unmask(file)).collect()
+    }
+
+    /// Has Cargo watch the inputs, saves what the next build can reuse, and keeps each store within its size.
+    pub fn close(&self, machine: &Machine) {
+        let own = self.own();
+        // If either fails, the next build only does more.
+        let _ = fs::write(own.folder.join("stamps"), lock(&self.inputs).close(machine));
+        let _ = fs::remove_dir_all(&self.scratch);
+
+        let (in_use, grown) = (lock(&self.in_use), lock(&self.grown));
+        own.trim(&grown[0], &in_use, &Room { bytes: SPARE_BYTES, files: in_use.len() + SPARE_FILES });
+        if let Some(shared) = self.shared() {
+            // Each shard has its part of the size, so that one new object does not need a look at every file.
+            let room = Room { bytes: self.shared_bytes / SHARDS.len() as u64, files: usize::MAX };
+            for shard in grown[1].chars() {
+                shared.trim(&shard.to_string(), &HashSet::new(), &room);
             }
+        }
+    }
+}
+
+fn origin(store: &Store) -> String {
+    match store.kind {
+        Kind::Own => "unchanged".to_owned(),
+        Kind::Sibling | Kind::Shared => format!("from {}", store.folder.display()),
+    }
+}
+
+fn shared_bytes(machine: &Machine) -> Result<u64> {
+    let Some(text) = machine.env(SIZE_VARIABLE) else { return Ok(USUAL_MIB << 20) };
+    match text.trim().parse::<u32>() {
+        Ok(mebibytes) => Ok(u64::from(mebibytes) << 20),
+        Err(_) => {
+            let error = Error::new(format!("{SIZE_VARIABLE} is {text:?}, which is not a number of mebibytes"));
+            Err(error.help(format!("give a whole number, such as {USUAL_MIB}")))
         }
     }
 }
