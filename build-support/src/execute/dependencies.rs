@@ -69,9 +69,9 @@ impl Executor<'_> {
     pub(super) fn dependencies(&self, job: &Job, setup: &Setup, reported: Reported) -> Dependencies {
         let needs = Dependencies { doubt: reported.doubt, ..Dependencies::default() };
         let mut all = Gathering { job, setup, needs, listed: HashSet::new() };
-        all.add(&job.source);
         // The cache's own files are named after their contents, which the key covers.
-        for path in reported.read.iter().filter(|path| !self.cache.holds(Path::new(path))) {
+        for path in std::iter::once(&job.source).chain(&reported.read).filter(|path| !self.cache.holds(Path::new(path)))
+        {
             all.add(path);
         }
         if job.kind == SourceKind::Nasm {

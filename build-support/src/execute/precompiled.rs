@@ -58,7 +58,8 @@ impl Executor<'_> {
         }
         headers.retain(|header| {
             let request = header.setup.request(self, &header.job, PRECOMPILED);
-            header.users.len() >= SOURCES_WORTH_A_HEADER || matches!(self.cache.find(&request), Ok(Lookup::Found { .. }))
+            header.users.len() >= SOURCES_WORTH_A_HEADER
+                || matches!(self.cache.find(&request), Ok(Lookup::Found { .. }))
         });
         Ok(headers)
     }

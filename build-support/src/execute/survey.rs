@@ -39,7 +39,7 @@ impl Executor<'_> {
             _ => {
                 args = telling_flags(&job.tool.args);
                 let language = if job.kind == SourceKind::Cxx { "c++" } else { "c" };
-                args.extend(["-v", "-pipe", "-c", "-x", language].map(str::to_owned));
+                args.extend(["-v", "-c", "-x", language].map(str::to_owned));
                 compiles = true;
             }
         }
@@ -83,9 +83,7 @@ impl Executor<'_> {
             }
             lines.push(without_outputs(&self.cache.places.mask(line)));
         }
-        // The compiler and the assembler print at the same time.
-        lines.sort_unstable();
-        survey.identity = fingerprint(&[&lines.join("\n"), &self.cache.places.mask(&survey.folders.join("\n"))]);
+        survey.identity = fingerprint(&[&lines.join("\n")]);
         survey
     }
 }
@@ -108,6 +106,9 @@ fn telling_flags(args: &[String]) -> Vec<String> {
             args.next();
         } else if ["-D", "-U", "-I", "-x", "-include", "-imacros"].iter().any(|start| arg.starts_with(start)) {
             continue;
+        } else if arg == "-pipe" {
+            // The compiler and the assembler would print at the same time.
+            continue;
         } else if (!is_extension || arg.contains('=')) && !is_object_bound(arg) {
             kept.push(arg.clone());
         }
@@ -129,7 +130,8 @@ fn without_outputs(line: &str) -> String {
     let mut kept = String::new();
     let mut previous = "";
     for word in line.split(' ') {
-        if !BEFORE_OUTPUT.contains(&previous) {
+        let is_temporary = word.trim_end_matches('"').ends_with(".s");
+        if !is_temporary && !BEFORE_OUTPUT.contains(&previous) {
             kept += word;
             kept.push(' ');
         }

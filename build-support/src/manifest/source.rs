@@ -8,7 +8,7 @@ use crate::manifest::syntax::cfg::Predicate;
 use crate::manifest::syntax::names;
 
 pub(crate) const OPTION_KEYS: &[&str] =
-    &["include", "defines", "flags", "msvc_flags", "standard", "optional_flags", "assembler", "options"];
+    &["include", "defines", "flags", "msvc_flags", "standard", "optional_flags", "optimize", "assembler", "options"];
 const SOURCE_KEYS: &[&str] = &["source", "exclude", "when", "target", "feature", "abi", "min_arch", "required"];
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub(crate) struct Options {
     pub standards: Vec<String>,
     /// Each is used if the compiler takes it.
     pub optional_flags: Vec<String>,
+    /// Whether a library's portable sources are optimised in every profile.
+    pub optimize: Option<bool>,
     /// What `.asm` sources are written for.
     pub assembler: Option<&'static str>,
     /// More options, each under a condition. Planning [settles](Self::settled) them first.
@@ -71,6 +73,7 @@ impl Options {
             msvc_flags: table.texts_of("msvc_flags")?,
             standards: table.texts_of("standard")?,
             optional_flags: table.texts_of("optional_flags")?,
+            optimize: table.bool_of("optimize")?,
             assembler: table.get("assembler").map(|node| node.choice(&["nasm", "yasm", "masm", "gnu"])).transpose()?,
             conditional: Self::read_conditional(table)?,
             ..Self::default()
@@ -111,6 +114,7 @@ impl Options {
         all.msvc_flags.extend_from_slice(&inner.msvc_flags);
         all.standards.extend_from_slice(&inner.standards);
         all.optional_flags.extend_from_slice(&inner.optional_flags);
+        all.optimize = inner.optimize.or(self.optimize);
         all.assembler = inner.assembler.or(self.assembler);
         all.generated.extend_from_slice(&inner.generated);
         all
@@ -153,6 +157,7 @@ impl Options {
             && (&self.defines, &self.undefines, &self.standards) == (&other.defines, &other.undefines, &other.standards)
             && (&self.flags, &self.msvc_flags) == (&other.flags, &other.msvc_flags)
             && (&self.optional_flags, self.assembler) == (&other.optional_flags, other.assembler)
+            && self.optimize == other.optimize
     }
 }
 

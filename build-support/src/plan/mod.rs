@@ -24,6 +24,7 @@ mod library;
 mod link;
 mod lto;
 mod prebuilt;
+mod profile;
 mod sdk;
 mod sources;
 mod toolchain;

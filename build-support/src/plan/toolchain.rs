@@ -7,7 +7,7 @@ use kernwright_probes::{Compiler, Family, Language, ObjectFormat, Result};
 
 use super::context::Context;
 use super::trials::{self, Trials};
-use super::{ambient, assembler, files, flags, lto, prebuilt, sources, yasm};
+use super::{ambient, assembler, files, flags, lto, prebuilt, profile, sources, yasm};
 use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
 use crate::model::{Job, SourceKind};
@@ -89,7 +89,13 @@ pub(super) fn jobs(
             let shared = match tools.iter().find(|(known, _)| *known == kind) {
                 Some((_, shared)) => Arc::clone(shared),
                 None => match tool(context, isa, kind, spec, &options, owner)? {
-                    Attempt::Built(tool) => Arc::new(tool),
+                    Attempt::Built(mut tool) => {
+                        let is_library = matches!(owner, Owner::PlainLibrary | Owner::DispatchingLibrary);
+                        if is_library && isa.is_portable() && !kind.is_assembly() && options.optimize != Some(true) {
+                            profile::follow(&mut tool, context.machine);
+                        }
+                        Arc::new(tool)
+                    }
                     Attempt::Dropped(lack) if isa.is_portable() => {
                         return Err(spec.place.error(format!("`{file}` cannot be built: {}", lack.reason())));
                     }
@@ -223,9 +229,7 @@ fn base_compiler(context: &Context, language: Language, owner: Owner) -> Result<
     if owner == Owner::Kernel {
         ambient::remove_inexact_arithmetic(&mut compiler);
     }
-    // Before the user's flags, which may change it. `zig cc` must have its subcommand first.
-    let first_flag = compiler.args.iter().position(|arg| arg.starts_with('-')).unwrap_or(compiler.args.len());
-    compiler.args.insert(first_flag, if compiler.is_like_msvc() { "-O2" } else { "-O3" }.to_owned());
+    profile::optimize(&mut compiler);
     if machine.platform().arch == "hexagon" && flags::hexagon_version(&compiler.args).is_none() {
         let cpu = flags::rustc_settings(machine, "target-cpu").pop();
         compiler.args.extend(cpu.and_then(|cpu| Some(format!("-m{}", cpu.strip_prefix("hexagon")?))));

@@ -20,10 +20,11 @@ pub struct Sample<'a> {
 impl Sample<'_> {
     fn fingerprint(&self, machine: &Machine, question: &str) -> String {
         let Compiler { program, args, env, identity, .. } = self.compiler;
-        let mut command = format!("{program:?} {env:?}");
+        let mut command = without_places(machine, &format!("{program:?} {env:?}"));
         for arg in args {
             // A path in a macro may be part of the answer.
-            command += &format!(" {:?}", if arg.starts_with("-D") { arg.clone() } else { without_places(machine, arg) });
+            command +=
+                &format!(" {:?}", if arg.starts_with("-D") { arg.clone() } else { without_places(machine, arg) });
         }
         fingerprint(&[&command, identity, self.extension, self.source, question])
     }
@@ -126,7 +127,7 @@ fn places(machine: &Machine) -> Vec<(&'static str, String)> {
     places
 }
 
-fn without_places(machine: &Machine, text: &str) -> String {
+pub(super) fn without_places(machine: &Machine, text: &str) -> String {
     places(machine).iter().fold(text.to_owned(), |text, (mark, folder)| text.replace(folder, mark))
 }
 

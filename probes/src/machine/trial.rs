@@ -99,7 +99,8 @@ impl Machine {
         if self.is_fixture() {
             return Ok(self.declared_trial(compiler, flags));
         }
-        let command = format!("{:?} {:?} {flags:?} {:?}", compiler.program, compiler.args, compiler.env);
+        let variables = super::remembered::without_places(self, &format!("{:?}", compiler.env));
+        let command = format!("{:?} {:?} {flags:?} {variables}", compiler.program, compiler.args);
         let name = fingerprint(&[&command, &compiler.identity, extension, source]);
         if self.recall(&name, &|_| true).is_some() {
             return Ok(Trial::Accepted);

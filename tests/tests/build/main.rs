@@ -5,7 +5,5 @@ mod formats;
 mod libraries;
 mod main_job;
 mod plans;
-mod precompiled;
-mod rebuilds;
 mod sanitizers;
 mod wrappers;

@@ -226,8 +226,10 @@ impl Cache {
                 self.write_own(key, name, &bytes)?;
                 self.write_own(key, list_name, list.as_bytes())?;
             }
-            self.share(key, name, &bytes);
-            self.share(key, list_name, list.as_bytes());
+            if self.shared().is_some_and(|shared| !shared.refresh(key, name) || !shared.refresh(key, list_name)) {
+                self.share(key, name, &bytes);
+                self.share(key, list_name, list.as_bytes());
+            }
         }
         let mut in_use = lock(&self.in_use);
         in_use.insert(self.own().path(key, list_name));
@@ -238,7 +240,7 @@ impl Cache {
     fn share(&self, key: &str, name: &str, bytes: &[u8]) {
         let Some(shared) = self.shared() else { return };
         // A full or read-only cache costs only time.
-        if !shared.refresh(key, name) && shared.write(key, name, bytes).is_ok() {
+        if shared.write(key, name, bytes).is_ok() {
             let shards = &mut lock(&self.grown)[1];
             if !shards.contains(&key[..1]) {
                 *shards += &key[..1];
