@@ -66,7 +66,11 @@ impl Compiler {
         }
         command.args(&self.args);
         for (name, value) in &self.env {
-            command.env(name, value);
+            if value.is_empty() {
+                command.env_remove(name);
+            } else {
+                command.env(name, value);
+            }
         }
         command
     }
