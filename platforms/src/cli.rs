@@ -25,6 +25,8 @@ enum Command {
     Doctor(crate::inspect::Doctor),
     /// Show what building the crate in this folder would do
     Plan(crate::inspect::Plan),
+    /// Show what the last build compiled, reused and dropped, why, and how long each step took
+    Explain(crate::inspect::Explain),
     /// Renew or check the bindings that the crate in this folder commits
     Bindings(crate::bindings::Bindings),
     /// List the platforms, and whether each is ready
@@ -45,6 +47,7 @@ impl Command {
             Self::Probe(probe) => probe.run(),
             Self::Doctor(doctor) => doctor.run(),
             Self::Plan(plan) => plan.run(),
+            Self::Explain(explain) => explain.run(),
             Self::Bindings(bindings) => bindings.run(),
             Self::Platforms(list) => list.run(),
             Self::Setup(setup) => setup.run(),

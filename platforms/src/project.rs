@@ -15,6 +15,8 @@ use crate::toolchain::Toolchain;
 pub(crate) struct Project {
     pub packages: Vec<Package>,
     pub target_directory: PathBuf,
+    /// Where build scripts run, if Cargo is new enough to keep that apart.
+    pub build_directory: Option<PathBuf>,
     workspace_root: PathBuf,
     workspace_default_members: Vec<String>,
 }

@@ -1,6 +1,7 @@
-//! The commands that look and build nothing: `probe`, `doctor` and `plan`.
+//! The commands that look and build nothing: `probe`, `doctor`, `plan` and `explain`.
 
 mod doctor;
+mod explain;
 mod plan;
 mod probe;
 mod script;
@@ -13,12 +14,13 @@ use anyhow::{Context, Result, bail};
 use kernwright_probes::{Description, Error, Machine};
 
 pub(crate) use doctor::Doctor;
+pub(crate) use explain::Explain;
 pub(crate) use plan::Plan;
 pub(crate) use probe::Probe;
 
 use crate::console::WrongCall;
 
-/// The options that the three commands share.
+/// The options that the first three share.
 #[derive(Clone, Default, clap::Args)]
 struct Common {
     /// The target triple [default: the one that Cargo would build for]

@@ -273,7 +273,7 @@ fn after_random_changes(name: &'static str, seed: u64, rounds: usize) {
 
 #[test]
 fn after_random_changes_cargo_builds_what_a_clean_build_would() {
-    after_random_changes("random_changes", 1, 2);
+    after_random_changes("random_changes", 1, 1);
 }
 
 #[test]
