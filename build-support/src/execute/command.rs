@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use kernwright_probes::{Error, Family, Result};
+use kernwright_probes::{Compiler, Error, Family, Result};
 
 use crate::model::{Driver, Job, SourceKind, Word};
 
@@ -28,6 +28,12 @@ pub(super) fn for_job(job: &Job, extra: &[String], files: &Files) -> Command {
                 Word::Unit => command.arg(escape(unit, escaped)),
                 Word::Output => command.arg(escape(files.output, escaped)),
                 Word::Depfile => command.arg(files.depfile),
+                Word::Scratch => {
+                    let folder = files.depfile.with_extension("folder");
+                    // If this fails the tool says so.
+                    let _ = std::fs::create_dir_all(&folder);
+                    command.arg(escape(&folder, escaped))
+                }
             };
         }
         return command;
@@ -66,6 +72,17 @@ pub(super) fn escape(file: &Path, escaped: &str) -> String {
         name = name.replace(character, &format!("\\{character}"));
     }
     name
+}
+
+/// Runs `tool` in the folder of `output`, which it makes.
+pub(super) fn combine(tool: &Compiler, output: &Path) -> Result<()> {
+    let ran = run(tool.command().current_dir(output.parent().expect("an output is in a folder")))?;
+    if !ran.succeeded {
+        return Err(
+            Error::new(format!("{} cannot make {}", tool.program.display(), output.display())).detail(ran.printed)
+        );
+    }
+    Ok(())
 }
 
 /// How a tool ended.

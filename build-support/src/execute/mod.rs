@@ -117,6 +117,7 @@ impl Executor<'_> {
             Action::Compile(_) => return self.compile_all(&[step]),
             Action::Link(link) => self.link(link, step),
             Action::Run(job) => self.generate(job, &step.outputs),
+            Action::Combine(tool) => command::combine(tool, &step.outputs[0]),
             Action::Write(bytes) => files::write(&step.outputs[0], bytes),
             Action::Copy => {
                 self.watch(&step.inputs[0]);

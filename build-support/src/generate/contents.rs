@@ -26,6 +26,8 @@ pub(crate) struct Contents {
     pub bindings: Vec<String>,
     pub libraries: Vec<LibraryPlan>,
     pub linked: Linked,
+    /// `[module.*]` tables and what libraries were built for, as Rust.
+    pub device_items: String,
     pub dropped: Vec<Dropped>,
 }
 
@@ -48,6 +50,7 @@ impl Contents {
             bindings: Vec::new(),
             libraries: Vec::new(),
             linked: Linked::default(),
+            device_items: String::new(),
             dropped: Vec::new(),
         }
     }

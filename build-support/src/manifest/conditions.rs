@@ -67,6 +67,13 @@ impl Manifest {
         for library in &mut self.libraries {
             add_library(&mut parts, library);
         }
+        #[cfg(feature = "devices")]
+        for module in &mut self.modules {
+            parts.push(Part { library: None, gate: Some(&mut module.gate), options: &mut module.options });
+            for (_, sources) in &mut module.offload.sources {
+                add_sources(&mut parts, None, sources);
+            }
+        }
         for bindings in &mut self.bindings {
             add_sources(&mut parts, bindings.library.as_deref(), &mut bindings.headers);
         }

@@ -30,7 +30,9 @@ impl Feature {
 
 /// Checks that this build of kernwright has what the tables of `file` need.
 pub(super) fn require_own(file: &Node) -> Result<()> {
-    for (kind, feature) in [("kernel", KERNELS), ("type", KERNELS), ("packed", KERNELS), ("sdk", SDKS)] {
+    for (kind, feature) in
+        [("kernel", KERNELS), ("type", KERNELS), ("packed", KERNELS), ("sdk", SDKS), ("module", DEVICES)]
+    {
         feature.require_for(file.entries_of(kind)?.first().map(|(_, table)| table))?;
     }
     KERNELS.require_for(file.get("table").filter(|table| table.value != Value::Bool(false)))

@@ -1,5 +1,6 @@
 //! `kernels.toml`, read and checked. Nothing here depends on the target or the machine.
 
+pub(crate) mod architecture;
 pub(crate) mod bindings;
 mod builder;
 pub(crate) mod checks;
@@ -13,6 +14,8 @@ pub(crate) mod isa;
 #[cfg(feature = "kernels")]
 pub(crate) mod kernel;
 pub(crate) mod library;
+#[cfg(feature = "devices")]
+pub(crate) mod module;
 pub(crate) mod node;
 pub(crate) mod offload;
 #[cfg(feature = "sdks")]
@@ -47,7 +50,7 @@ use source::OPTION_KEYS;
 #[cfg(feature = "kernels")]
 use types::Packed;
 
-const TABLES: &[&str] = &["kernel", "library", "bindings", "sdk", "type", "packed", "isa"];
+const TABLES: &[&str] = &["kernel", "library", "module", "bindings", "sdk", "type", "packed", "isa"];
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Of each kind of table, and of imports.
 const MAX_TABLES: usize = 2000;
@@ -71,6 +74,8 @@ pub struct Manifest {
     #[cfg(feature = "kernels")]
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) libraries: Vec<LibrarySpec>,
+    #[cfg(feature = "devices")]
+    pub(crate) modules: Vec<module::ModuleSpec>,
     #[cfg(feature = "sdks")]
     pub(crate) sdks: Vec<SdkSpec>,
     pub(crate) bindings: Vec<BindingsSpec>,
@@ -126,6 +131,8 @@ impl Manifest {
             #[cfg(feature = "kernels")]
             kernels: Vec::new(),
             libraries: Vec::new(),
+            #[cfg(feature = "devices")]
+            modules: Vec::new(),
             #[cfg(feature = "sdks")]
             sdks: Vec::new(),
             bindings: Vec::new(),
@@ -193,7 +200,7 @@ impl Manifest {
             isa::custom::name_sums_in_file(file, &mut self.isas)?;
         }
         // These share Rust's namespace of types and modules.
-        let modules = tables(files, &["type", "packed", "kernel", "bindings"])?;
+        let modules = tables(files, &["type", "packed", "kernel", "bindings", "module"])?;
         #[cfg(feature = "kernels")]
         self.add_kernels(files)?;
         for (name, table) in tables(files, &["library"])? {
@@ -202,6 +209,14 @@ impl Manifest {
                 return Err(table.error(problem).help("rename one of them"));
             }
             self.add_library(name, table)?;
+        }
+        #[cfg(feature = "devices")]
+        for (name, table) in tables(files, &["module"])? {
+            // They would share their `cfg`s.
+            if self.libraries.iter().any(|library| library.name == name) {
+                return Err(table.error("a library has this name too").help("rename one of them"));
+            }
+            self.modules.push(module::ModuleSpec::read(name, table)?);
         }
         #[cfg(feature = "sdks")]
         for (name, table) in tables(files, &["sdk"])? {

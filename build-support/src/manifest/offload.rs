@@ -45,6 +45,12 @@ impl Choice {
         }
     }
 
+    /// The variable that it is the value of, unless it is in the manifest.
+    #[cfg(feature = "devices")]
+    pub fn variable(&self) -> Option<&str> {
+        if self.origin.ends_with('`') { None } else { Some(&self.origin) }
+    }
+
     pub fn error(&self, problem: String) -> Error {
         Error::new(format!("{}: {problem}", self.origin))
     }

@@ -2,6 +2,7 @@
 
 use kernwright_probes::Result;
 
+use super::architecture::{self, ArchOptions};
 use super::node::{Node, Place, Value};
 use crate::manifest::isa::{self, Isa};
 use crate::manifest::syntax::cfg::Predicate;
@@ -9,7 +10,8 @@ use crate::manifest::syntax::names;
 
 pub(crate) const OPTION_KEYS: &[&str] =
     &["include", "defines", "flags", "msvc_flags", "standard", "optional_flags", "optimize", "assembler", "options"];
-const SOURCE_KEYS: &[&str] = &["source", "exclude", "when", "target", "feature", "abi", "min_arch", "required"];
+const SOURCE_KEYS: &[&str] =
+    &["source", "exclude", "when", "target", "feature", "abi", "min_arch", "arch_options", "required"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -51,6 +53,7 @@ pub(crate) struct SourceSpec {
     pub gate: Gate,
     pub abi: Option<&'static str>,
     pub min_arch: Option<u32>,
+    pub arch_options: Vec<ArchOptions>,
     /// Whether dropping its variant is an error.
     pub is_required: bool,
     pub options: Options,
@@ -165,7 +168,27 @@ impl SourceSpec {
     /// `pattern`, with no settings of its own.
     pub fn plain(pattern: String, place: Place) -> Self {
         let (exclude, gate, options) = Default::default();
-        Self { place, pattern, exclude, gate, abi: None, min_arch: None, is_required: false, options }
+        Self {
+            place,
+            pattern,
+            exclude,
+            gate,
+            abi: None,
+            min_arch: None,
+            arch_options: Vec::new(),
+            is_required: false,
+            options,
+        }
+    }
+
+    /// Whether it has nothing of its own that changes how a file is compiled.
+    pub fn is_bare(&self) -> bool {
+        self.options.is_empty() && self.min_arch.is_none() && self.arch_options.is_empty()
+    }
+
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        self.options.is_same_as(&other.options)
+            && (self.min_arch, &self.arch_options) == (other.min_arch, &other.arch_options)
     }
 
     pub fn is_pattern(&self) -> bool {
@@ -194,18 +217,14 @@ impl SourceSpec {
     }
 
     fn read(path: &Node, settings: &Node) -> Result<Self> {
-        let min_arch = match settings.get("min_arch") {
-            None => None,
-            Some(Node { value: Value::Integer(version @ 1..=999), .. }) => Some(*version as u32),
-            Some(other) => return Err(other.expected("a Hexagon version such as 68")),
-        };
         Ok(Self {
             place: path.place.clone(),
             pattern: path.path()?,
             exclude: settings.items_of("exclude").iter().map(Node::path).collect::<Result<_>>()?,
             gate: Gate::read(settings)?,
             abi: settings.get("abi").map(|abi| abi.choice(&["sysv64", "win64", "C"])).transpose()?,
-            min_arch,
+            min_arch: architecture::read(settings, "min_arch")?,
+            arch_options: ArchOptions::read_all(settings)?,
             is_required: settings.bool_of("required")?.unwrap_or(false),
             options: Options::read(settings)?,
         })

@@ -92,6 +92,8 @@ pub(crate) enum Word {
     Output,
     /// Where the tool writes a Makefile rule of what it read.
     Depfile,
+    /// An empty folder for the tool's intermediate files.
+    Scratch,
 }
 
 /// A compiler that runs inside the build script.

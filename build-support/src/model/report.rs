@@ -51,6 +51,7 @@ fn write_step(out: &mut fmt::Formatter, step: &Step) -> fmt::Result {
             write_command(out, &link.row, &link.tool)?;
             writeln!(out, "    (links the objects above)")?;
         }
+        Action::Combine(tool) => write_command(out, "combine", tool)?,
         Action::Write(_) => return writeln!(out, "  write {}", step.outputs[0].display()),
         Action::Copy => writeln!(out, "  copy {}", step.inputs[0].display())?,
         Action::Archive(archiver) => {

@@ -30,6 +30,7 @@ impl Step {
             Action::Write(_) => "write",
             Action::Copy => "copy",
             Action::Archive(_) => "archive",
+            Action::Combine(_) => "combine",
         };
         format!("{verb} {}", self.outputs[0].file_name().expect("an output is a file").to_string_lossy())
     }
@@ -43,6 +44,8 @@ pub(crate) enum Action {
     Link(Link),
     /// Runs a tool whose [`Word::Output`](super::Word::Output) is a folder. The outputs are its files of those names.
     Run(Job),
+    /// Runs a tool in the folder of its inputs and its one output, all of which its arguments name.
+    Combine(Compiler),
     /// The bytes of the one output.
     Write(Vec<u8>),
     /// The one output is a copy of the one input.

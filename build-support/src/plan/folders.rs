@@ -47,6 +47,13 @@ pub(super) fn locate(original: &Manifest, machine: &Machine) -> Result<Manifest>
         locator.sources(&mut library.public_headers)?;
         locator.configuration(&mut library.configuration)?;
     }
+    #[cfg(feature = "devices")]
+    for module in manifest.modules.iter_mut().filter(|module| module.gate.is_open(machine)) {
+        locator.options(&mut module.options)?;
+        for (_, sources) in &mut module.offload.sources {
+            locator.sources(sources)?;
+        }
+    }
     for bindings in manifest.bindings.iter_mut().filter(|bindings| bindings.is_open(original, machine)) {
         locator.sources(&mut bindings.headers)?;
     }

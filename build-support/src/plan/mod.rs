@@ -66,6 +66,7 @@ impl Manifest {
         #[cfg(feature = "devices")]
         {
             backends::plan_modules(&context, &mut draft, &mut contents)?;
+            contents.device_items = backends::plan_loadable(&context, &mut draft)?;
             backends::finish_stage(&context, &mut draft)?;
         }
         contents.bindings = bindings::plan_all(&context, &mut draft, &units)?;

@@ -67,14 +67,14 @@ fn same_file(name: &str) -> String {
 
 /// Whether `rival` compiles a file in place of `spec`, where both have it.
 fn takes_from(rival: &SourceSpec, spec: &SourceSpec, is_earlier: bool) -> bool {
-    if rival.options.is_same_as(&spec.options) {
+    if rival.is_built_like(spec) {
         return is_earlier;
     }
     match (rival.is_pattern(), spec.is_pattern()) {
         // A bare path after a pattern with options says nothing new. Before it, it spares the file those options.
-        (false, true) => is_earlier || !rival.options.is_empty(),
-        (true, false) => is_earlier && spec.options.is_empty(),
-        (true, true) => spec.options.is_empty() && rival.pattern != spec.pattern,
+        (false, true) => is_earlier || !rival.is_bare(),
+        (true, false) => is_earlier && spec.is_bare(),
+        (true, true) => spec.is_bare() && rival.pattern != spec.pattern,
         (false, false) => false,
     }
 }

@@ -149,3 +149,38 @@ fn host_code_finds_thrust_and_odd_text_stays_text() {
     library.write("cu/device_only.cuh", "#error seen by the device's pass");
     holds(&library.build(&machine()).unwrap_err(), &["does not compile for cuda", "seen by the device's pass"]);
 }
+
+#[test]
+#[ignore = "needs CUDA 13 from pip"]
+fn a_library_is_the_same_from_any_folder_and_each_gpu_gets_its_own_macros() {
+    let manifest = "cuda_architectures = ['75-virtual', '80-virtual']\n[library.l]\ncuda = { source = 'k.cu', \
+                    flags = ['--no-compress'], arch_options = [{ max_arch = 75, defines = { VALUE = 1234567 } }] }";
+    let source = "#ifndef VALUE\n#define VALUE 7654321\n#endif\nnamespace { __global__ void k(int *x) { *x = VALUE; } }\n\
+                  extern \"C\" void launch(int *x) { k<<<1, 1>>>(x); }";
+    let object = || {
+        let library = Sources::new(manifest, &[("k.cu", source)]);
+        let out = tempfile::tempdir().unwrap();
+        library.builds(&library.machine().var("VIRTUAL_ENV", installed("pip-cu13")).var("OUT_DIR", out.path()));
+        std::fs::read(out.path().join("objects/kernwright/k-cuda.o")).unwrap()
+    };
+    let first = object();
+    assert!(first == object());
+    let text = String::from_utf8_lossy(&first);
+    for (target, value) in [(".target sm_75", "1234567"), (".target sm_80", "7654321")] {
+        holds(text.split_once(target).unwrap().1.split_once("ret;").unwrap().0, &[value]);
+    }
+}
+
+#[test]
+#[ignore = "needs CUDA 13 from pip"]
+fn sccache_gets_the_compile_and_a_failure_names_who_chose_the_gpus() {
+    let source = "__global__ void k(unsigned *x) { *x = __reduce_add_sync(~0u, *x); }";
+    let library = Sources::new("cuda_architectures = [80]\n[library.l]\ncuda = 'k.cu'", &[("k.cu", source)]);
+    let folder = tempfile::tempdir().unwrap();
+    let (wrapper, calls) = (folder.path().join("sccache"), folder.path().join("calls"));
+    write_script(&wrapper, &format!("echo \"$*\" >> '{}'\nexec \"$@\"", calls.display()));
+    let machine = library.machine().var("VIRTUAL_ENV", installed("pip-cu13")).var("RUSTC_WRAPPER", &wrapper);
+    let error = library.build(&machine.var("CUDAARCHS", "75")).unwrap_err();
+    holds(&error, &["__reduce_add_sync", "the GPUs that CUDAARCHS names: sm_75", "`min_arch`"]);
+    holds(&bytes_as_text(&calls), &["nvcc ", " k.cu"]);
+}

@@ -47,13 +47,45 @@ fn with_no_gpu_the_default_set_is_built_and_named() {
     let tree = with_toolkit(tree, (13, 0));
     let plan = sources(LIBRARY).plan(&listing(&tree, CUDA_13));
     assert_eq!(codes(&plan), "sm_75 sm_80 sm_90 sm_100 sm_120 compute_120");
-    holds(&plan, &["cargo::warning=CUDA code is built for the default GPUs: sm_75 sm_80"]);
+    holds(&plan, &["no GPU to build for, so CUDA code is built for the default GPUs: sm_75 sm_80"]);
 
     let quiet = sources(&format!("cuda_architectures = 'default'\n{LIBRARY}")).plan(&listing(&tree, CUDA_13));
     assert_eq!(codes(&quiet), codes(&plan));
     lacks(&quiet, &["cargo::warning"]);
     let future = sources(LIBRARY).plan(&listing(&tree, "sm_100 sm_140 sm_141"));
     assert_eq!(codes(&future), "sm_100 sm_140 compute_140");
+}
+
+#[test]
+fn by_default_a_program_is_for_this_computers_gpus_unless_it_is_shipped() {
+    let (_folder, tree) = computer();
+    let tree = with_toolkit(tree, (13, 0)).file("/usr/bin/nvidia-smi", "");
+    let machine = || listing(&tree, CUDA_13).answers("nvidia-smi", &[], "9.0\n8.6\n9.0\n");
+    let (local, shipped) =
+        (sources(LIBRARY).plan(&machine()), sources(LIBRARY).plan(&machine().var("KERNWRIGHT_LINK", "portable")));
+    assert_eq!(codes(&local), "sm_86 sm_90 compute_90");
+    holds(&local, &["rustc-cfg=codec_cuda_arch=\"sm_86\"", "rustc-check-cfg=cfg(codec_cuda_arch, values(any()))"]);
+    assert_eq!(codes(&shipped), "sm_75 sm_80 sm_90 sm_100 sm_120 compute_120");
+    lacks(&format!("{local}{shipped}"), &["cargo::warning"]);
+}
+
+#[test]
+fn min_arch_keeps_a_source_from_older_gpus_and_from_no_others() {
+    let (_folder, tree) = computer();
+    let tree = with_toolkit(tree, (13, 0));
+    for (list, min_arch, expected) in [
+        ("75,80", "80", "sm_80 compute_80"),
+        ("75,80,90", "'sm_86'", "sm_86 sm_90 compute_90"),
+        ("75-virtual,100-real", "90", "sm_100 compute_90"),
+        ("75", "80", "sm_80 compute_80"),
+    ] {
+        let library =
+            sources(&format!("[library.codec]\ncuda = ['c/*.cu', {{ source = 'c/a.cu', min_arch = {min_arch} }}]"));
+        let plan = library.plan(&listing(&tree, CUDA_13).var("CUDAARCHS", list));
+        let (pattern, own) = plan.split_once("c/b.cu").unwrap();
+        holds(pattern, &["compute_75"]);
+        assert_eq!((codes(own).as_str(), plan.matches("c/a.cu").count()), (expected, 1));
+    }
 }
 
 #[test]
@@ -161,10 +193,13 @@ fn without_a_toolkit() {
 fn documentation_needs_no_sdk_for_any_backend() {
     let manifest = "[library.codec]\ncuda = 'c/a.cu'\nhip = 'c/a.cu'\nsycl = 'c/host.cpp'\nhexagon = 'c/k.c'\n\
                     idl = 'codec.idl'\n[kernel.k]\nsignature = 'fn(n: usize, x: &mut [f32; n])'\nportable = 'c/k.c'\n\
-                    cuda = { source = 'c/a.cu', global = ['n'] }";
+                    cuda = { source = 'c/a.cu', global = ['n'] }\n[module.m]\ncuda = 'c/*.cu'\nhip = 'c/a.cu'";
     let library = sources(manifest);
     let told = library.builds(&library.machine().var("DOCS_RS", "1").var("PATH", "/nowhere"));
-    holds(&told, &["cfg=codec_cuda", "cfg=codec_hip", "cfg=codec_sycl", "cfg=codec_hexagon"]);
+    holds(
+        &told,
+        &["cfg=codec_cuda", "cfg=codec_hip", "cfg=codec_sycl", "cfg=codec_hexagon", "cfg=m_cuda", "cfg=m_hip"],
+    );
     lacks(&told, &["rustc-link"]);
 }
 
@@ -175,7 +210,7 @@ fn a_kernels_image_is_made_by_the_hosts_toolkit_and_links_nothing() {
                     portable = 'c/k.c'\ncuda = { source = 'c/a.cu', global = ['n'] }";
     let (tree, kernel) = (with_toolkit(tree, (13, 0)), sources(manifest));
     let plan = kernel.plan(&listing(&tree, CUDA_13).target(ARM));
-    holds(&plan, &["nvcc -ccbin g++", "-fatbin"]);
+    holds(&plan, &["nvcc -ccbin g++", "fatbinary"]);
     lacks(&plan, &["=cudart"]);
 
     let wheels = "/env/lib/python3.12/site-packages/nvidia";
@@ -197,6 +232,14 @@ fn mistakes_name_their_line() {
         "cuda = 'c/A.cu'",
         "cuda = { source = 'c/a.cu', include = 'inc' }",
         "portable = 'c/k.c'\nseparate_compilation = true",
+        "cuda = { source = 'c/a.cu', min_arch = 200 }",
+        "cuda = { source = 'c/a.cu', min_arch = 80, flags = ['-arch=sm_86'] }",
+        "cuda = { source = 'c/a.cu', arch_options = [{ min_arch = 90, flags = ['-G'] }] }",
+        "portable = { source = 'c/k.c', arch_options = [{ min_arch = 90 }] }",
+        "[module.m]\nptx = true",
+        "[module.m]\ncuda = 'c/a.cu'\nflags = ['-G']",
+        "[module.m]\nopencl = { source = 'c/k.c', min_arch = 80 }",
+        "[module.codec]\ncuda = 'c/a.cu'",
         "idl = 'codec.idl'",
         "hexagon = 'c/k.c'\nidl = 'my codec.idl'",
     ];

@@ -24,6 +24,14 @@ fn plans() {
     assert_snapshot!(library.plan(&tree.machine().rejects_flag("--offload-arch=gfx950")));
     holds(&library.plan(&tree.machine().var("GPU_TARGETS", "sm_80")), &["GPU_TARGETS: \"sm_80\" is not a GPU"]);
 
+    let tree = tree.file("/opt/rocm/bin/rocm_agent_enumerator", "");
+    let local = library.plan(&tree.machine().answers("rocm_agent_enumerator", &[], "gfx000\ngfx1100\ngfx1100\n"));
+    assert_eq!(local.matches("--offload-arch=").count(), 1);
+    holds(&local, &["--offload-arch=gfx1100 ", "rustc-cfg=amd_hip_arch=\"gfx1100\""]);
+    let newer = Sources::new("[library.amd]\nhip = { source = 'a.hip', min_arch = 'gfx90a' }", &[("a.hip", "")]);
+    let plan = newer.plan(&tree.machine().var("GPU_TARGETS", "gfx908;gfx90a:xnack-;gfx1030"));
+    holds(&plan, &["hip --offload-arch=gfx90a:xnack- --offload-arch=gfx1030 "]);
+
     let with_cxx = |tree: Fixture, folder: &str, file: &str| {
         tree.library_as(&format!("{folder}/{file}"), "libstdc++.so.6", &[])
             .symlink(&format!("{folder}/libstdc++.so.6"), file)

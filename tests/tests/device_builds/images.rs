@@ -78,6 +78,10 @@ fn follows_and_checks_its_source(name: &str, magic: &[u8]) -> Vec<u8> {
         kernel.write("cu/sum.cu", &source(&GOOD.replace(right, wrong)));
         holds(&kernel.build(&machine()).unwrap_err(), &[message]);
     }
+    let shared = "__device__ __noinline__ float *room() { extern __shared__ float array[]; return array; }\n";
+    let sharing = source(&format!("{shared}{GOOD}")).replace("*total =", "*total = room()[n] +");
+    kernel.write("cu/sum.cu", &sharing);
+    holds(&kernel.build(&machine()).unwrap_err(), &["`sum` in `cu/sum.cu` has an `extern __shared__` array"]);
     kernel.write("cu/sum.cu", &source(GOOD));
     kernel.write("cu/block.h", &format!("#ifdef __CUDACC__\n#define qs pad[2], qs\n#endif\n{BLOCK}#undef qs\n"));
     holds(&kernel.build(&machine()).unwrap_err(), &["size_of_Block_differs_from_the_manifest"]);

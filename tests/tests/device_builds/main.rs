@@ -10,4 +10,5 @@ mod images;
 #[allow(dead_code)]
 #[path = "../sdks/layouts.rs"]
 mod layouts;
+mod modules;
 mod support;

@@ -114,6 +114,39 @@ fn a_source_may_be_saved_on_windows_and_use_the_built_in_of_its_name() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
+fn an_embedded_source_means_what_its_files_do() {
+    // Each adds its own bit, and any that is lost or doubled changes the sum.
+    let body =
+        "int sum = 0;\n#include \"bits.h\"\nif (i < n) y[i] = sum == 127 && \"\u{1}\"[0] == (char)0xe9 ? 2 * x[i] : 0;";
+    let (name, source) = kernel("twice", PARAMETERS, body);
+    let calling = "__kernel void caller(ulong n, __global float *y) { twice(n, y, y); }";
+    let user = crate_with("device-embedding", "", &[(name, String::new())]);
+    let latin1: Vec<u8> =
+        format!("{source}{calling}").bytes().map(|byte| if byte == 1 { 0xe9 } else { byte }).collect();
+    let bits = "#if __has_include ( \"one.h\" ) && !__has_include(\"absent.h\")\n#include \"one.h\"\n#endif\n\
+                #include \"twice.h\"\n#inc\\\nlude /* a\nb */ \"eight.h\"\n// \\\n#include \"one.h\"\n\
+                %:include \"once.h\"\r#include \"once.h\"\n#include \"guarded.h\"\n\
+                #define TEXT(include) \\\n#include\nsum += sizeof(TEXT(abc)) * 16;\n";
+    user.file("cl/twice.cl", latin1)
+        .file("cl/bits.h", bits)
+        .file("cl/one.h", "sum += 1;")
+        .file("cl/eight.h", "sum += 8;");
+    user.file("cl/twice.h", "#ifndef AGAIN\n#define AGAIN\n#include \"twice.h\"\n#endif\nsum += 3;\n")
+        .file("cl/once.h", "_Pragma(\"once\")\nsum += 16;\n")
+        .file("cl/guarded.h", "#if !defined(GUARD)\n#define GUARD\n#include \"guarded.h\"\nsum += 32;\n#endif\n");
+    device_tests(&user).succeeds().says("kernwright-check: twice opencl:0 passed");
+
+    for (header, cause) in [
+        ("#define HAS(name) __has_include(name)\n", "cl/bits.h:1: this `__has_include` cannot be embedded"),
+        ("#include \"bits.h\"\n", "includes itself too deeply"),
+        ("#define NAME \"one.h\"\n#include NAME\n", "a header that a macro names cannot be embedded"),
+    ] {
+        device_tests(user.file("cl/bits.h", header)).fails().says(cause);
+    }
+}
+
+#[test]
 fn mistakes_in_the_manifest_name_their_key() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("k.c"), "").unwrap();

@@ -1,32 +1,36 @@
 //! CUDA sources: a library's objects, and the images that kernels embed.
 
+mod code;
 mod image;
 mod nvcc;
+mod ptx;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use kernwright_probes::{Compiler, Family, Machine, Request, Result, Sdk};
+use kernwright_probes::{Compiler, Error, Family, Machine, Request, Result, Sdk};
 
-use super::gpus::{self, Code};
+pub(super) use self::code::compile;
+pub(super) use self::ptx::Ptx;
+use super::gpus::{Code, Gpus};
 use super::{DeviceSource, Part, nvrtc, vendor};
 use crate::abi;
 use crate::generate::Module;
+use crate::manifest::architecture::ArchOptions;
 use crate::manifest::device::CUDA;
 use crate::manifest::library::LibrarySpec;
 use crate::manifest::offload::OffloadSpec;
-use crate::manifest::source::Options;
-use crate::model::{Driver, Job, Link, Translator};
+use crate::manifest::source::{Options, SourceSpec};
+use crate::model::Link;
 use crate::plan::context::Context;
 use crate::plan::draft::Draft;
-
-/// A source with one of these among its own flags has chosen its GPUs.
-const GPU_FLAGS: &[&str] = &["-arch", "-gencode", "--gpu-architecture", "--generate-code"];
 
 /// One of a toolkit's two compilers.
 pub(super) struct Toolkit {
     compiler: Compiler,
     is_nvrtc: bool,
+    /// Whether it has `--frandom-seed`.
+    takes_seed: bool,
+    fatbinary: PathBuf,
     /// That of the C++ compiler which nvcc drives.
     host_family: Family,
     /// The GPU architectures that it can build for, lowest first.
@@ -60,20 +64,67 @@ pub(super) fn library_part(
     if library.offload.is_separate {
         toolkit.compiler.args.push("-rdc=true".to_owned());
     }
-    let mut part = Part::default();
+    draft.section(format!("cuda sources of {}", library.name));
+    let header = vendor::offer_header(draft);
+    let (mut part, mut all_codes) = (Part::default(), Vec::new());
     for source in sources {
-        let mut tool = vendor::with_options(context, &toolkit.compiler, &source.options);
-        let codes = codes(context, draft, &toolkit, &source.options, Some(&library.offload))?;
-        tool.args.extend(codes.iter().map(Code::nvcc_flag));
-        part.jobs.push(nvcc::job(&source.file, tool, "", nvcc::Product::Object));
+        let gpus = chosen_gpus(context, draft, &toolkit, source, Some(&library.offload))?;
+        let numbers: Vec<u32> = gpus.codes.iter().map(|code| code.number).collect();
+        let (options, partial) = vendor::shared_options(source, &numbers);
+        let mut tool = vendor::with_options(context, &toolkit.compiler, &options);
+        tool.args.push(header.flag());
+        tool.args.extend(gpus.codes.iter().map(Code::nvcc_flag));
+        tool.args.extend(nvcc::stable_names(context.machine, &toolkit, source));
+        let product = nvcc::Product::object(context.machine, &tool);
+        let mut job = nvcc::job(&source.file, tool, &macros_by_gpu(&partial, &numbers)?, "", product);
+        header.precedes(&mut job, &options);
+        gpus.explain_failure(&mut job);
+        part.jobs.push(job);
+        all_codes.extend(gpus.codes);
     }
+    all_codes.sort_unstable();
+    all_codes.dedup();
+    part.architectures = all_codes.iter().map(Code::name).collect();
     if library.offload.is_separate {
-        let mut tool = Compiler::clone(&part.jobs[0].tool);
+        let mut tool = Compiler { wrapper: None, ..Compiler::clone(&part.jobs[0].tool) };
+        // Another source may be built for GPUs that the first is not.
+        let missing: Vec<String> =
+            all_codes.iter().map(Code::nvcc_flag).filter(|flag| !tool.args.contains(flag)).collect();
+        tool.args.extend(missing);
         tool.args.extend(sdk.library_dirs.iter().map(|folder| nvcc::quoted(format!("-L{}", folder.display()))));
         tool.args.push("-dlink".to_owned());
         part.link = Some(Link { tool, row: CUDA.to_owned(), escaped: nvcc::ESCAPED });
     }
     Ok(part)
+}
+
+/// One call of nvcc serves all of a library source's `gpus`, so macros for some of them are set in their own passes.
+/// The host's code is compiled as for the newest.
+fn macros_by_gpu(partial: &[&ArchOptions], gpus: &[u32]) -> Result<String> {
+    let mut text = String::new();
+    for extra in partial {
+        if !extra.flags.is_empty() {
+            let error = extra.place.error("these flags are for only some of the GPUs that this object is built for");
+            return Err(
+                error.help("a library's source can differ by GPU only in its `defines`; a module's also in flags")
+            );
+        }
+        let (lowest, highest) = (extra.range.start(), extra.range.end());
+        let is_for_host = gpus.iter().max().is_some_and(|newest| extra.range.contains(newest));
+        text += &format!(
+            "#if defined(__CUDA_ARCH__) ? __CUDA_ARCH__ / 10 >= {lowest} && __CUDA_ARCH__ / 10 <= {highest} : {}\n",
+            u8::from(is_for_host)
+        );
+        for name in &extra.undefines {
+            text += &format!("#undef {name}\n");
+        }
+        for define in &extra.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            text += &format!("#undef {name}\n#define {name} {value}\n\n");
+        }
+        text += "#endif\n";
+    }
+    Ok(text)
 }
 
 /// What nvcc's host compiler needs for code that is linked into the Rust program.
@@ -101,10 +152,7 @@ pub(super) fn image_toolkit(context: &Context, draft: &mut Draft) -> Result<Tool
         _ => (host_sdk(&host, draft)?, &host),
     };
     let Some(library) = sdk.libraries.get("nvrtc").filter(|_| sdk.tool("nvcc").is_none()) else {
-        let mut toolkit = nvcc::find(machine, draft, &sdk)?;
-        // Uncompressed, since a driver may be too old for the toolkit's compression.
-        toolkit.compiler.args.extend(["-fatbin", "--no-compress"].map(str::to_owned));
-        return Ok(toolkit);
+        return nvcc::find(machine, draft, &sdk);
     };
     let path = library.dll.as_ref().unwrap_or(&library.path);
     let mut compiler = vendor::tool(machine, path, &[], &[]);
@@ -112,10 +160,22 @@ pub(super) fn image_toolkit(context: &Context, draft: &mut Draft) -> Result<Tool
     Ok(Toolkit {
         compiler,
         is_nvrtc: true,
+        takes_seed: false,
+        fatbinary: PathBuf::new(),
         host_family: Family::Gcc,
         architectures: nvrtc::architectures(machine, path)?,
         label: sdk.label(),
     })
+}
+
+/// The compiler of `[module.*]` tables. NVRTC cannot make the fat binary that another crate's loader needs.
+pub(super) fn module_toolkit(context: &Context, draft: &mut Draft) -> Result<Toolkit> {
+    let toolkit = image_toolkit(context, draft)?;
+    if toolkit.is_nvrtc {
+        let error = Error::new(format!("a `[module.*]` needs nvcc, and {} has only NVRTC", toolkit.label));
+        return Err(error.help("install the compiler, or name a whole toolkit in KERNWRIGHT_CUDA_ROOT"));
+    }
+    Ok(toolkit)
 }
 
 /// The first install, if it has either compiler; otherwise the first with nvcc.
@@ -138,58 +198,50 @@ pub(super) fn plan_image(
     module: &Module,
     image: PathBuf,
 ) -> Result<()> {
-    let source = &module.spec.source;
+    let kernels = module.kernels(context.manifest);
     let checks = abi::cuda::checks(&module.definitions(context.manifest), context.machine.platform());
-    let codes = codes(context, draft, toolkit, &module.options, None)?;
-    let mut tool = vendor::with_options(context, &toolkit.compiler, &module.options);
+    let mut options = module.options.clone();
     // As on the CPU, one source gives one result.
-    if !module.options.flags.iter().any(|flag| flag.contains("fmad") || flag.contains("fast_math")) {
-        tool.args.push("--fmad=false".to_owned());
+    if !options.flags.iter().any(|flag| flag.contains("fmad") || flag.contains("fast_math")) {
+        options.flags.push("--fmad=false".to_owned());
     }
-    let jobs = if toolkit.is_nvrtc {
-        nvrtc_jobs(context.files.root, source, &tool, &checks, &codes)
-    } else {
-        tool.args.extend(codes.iter().map(Code::nvcc_flag));
-        vec![nvcc::job(source, tool, &checks, nvcc::Product::Image)]
-    };
-    let mut parts: Vec<PathBuf> = Vec::new();
-    for job in jobs {
-        let part = draft.product(source, CUDA, "image");
-        draft.compile_to(job, part.clone());
-        parts.push(part);
-    }
-    let entries = module.entries.iter().map(|(_, entry)| entry.clone()).collect();
-    draft.call(parts, vec![image], image::Image { source: source.clone(), entries, is_list: toolkit.is_nvrtc });
+    let spec = SourceSpec::plain(module.spec.source.clone(), module.spec.place.clone());
+    let source = DeviceSource { owner: "kernels", file: module.spec.source.clone(), spec: &spec, options };
+    let compiled = compile(context, draft, toolkit, &source, &checks, None)?;
+    let entries = kernels.iter().map(|kernel| image::Entry { name: kernel.name.clone(), has_shared: false }).collect();
+    let routine = image::Image { source: source.file, entries, parts: compiled.parts.len(), is_list: toolkit.is_nvrtc };
+    draft.call([compiled.parts, compiled.ptx].concat(), vec![image], routine);
     Ok(())
 }
 
-/// NVRTC makes one code at a time. The runtime takes the first that loads: machine code before PTX, and the newest first.
-fn nvrtc_jobs(root: &Path, source: &str, tool: &Compiler, checks: &str, codes: &[Code]) -> Vec<Job> {
-    let mut tools: Vec<Compiler> = Vec::new();
-    for is_ptx in [false, true] {
-        for code in codes.iter().rev().filter(|code| code.is_ptx == is_ptx) {
-            let mut tool = tool.clone();
-            tool.args.push(format!("-arch={}", code.name()));
-            tools.push(tool);
-        }
-    }
-    if tools.is_empty() {
-        tools.push(tool.clone());
-    }
-    let driver = Driver::InProcess(Translator(Arc::new(nvrtc::Nvrtc { root: root.to_owned() })));
-    tools.into_iter().map(|tool| Job { driver: driver.clone(), ..nvcc::wrapped(source, tool, checks) }).collect()
+fn has_own_gpus(options: &Options) -> bool {
+    options.flags.iter().any(|flag| nvcc::is_gpu_flag(flag))
 }
 
-fn codes(
+/// None for a source whose own flags choose them.
+fn chosen_gpus(
     context: &Context,
     draft: &mut Draft,
     toolkit: &Toolkit,
-    own: &Options,
-    library: Option<&OffloadSpec>,
-) -> Result<Vec<Code>> {
-    if own.flags.iter().any(|flag| GPU_FLAGS.iter().any(|start| flag.starts_with(start))) {
-        return Ok(Vec::new());
+    source: &DeviceSource,
+    table: Option<&OffloadSpec>,
+) -> Result<Gpus> {
+    let (spec, listed) = (source.spec, &toolkit.architectures);
+    if has_own_gpus(&source.options) {
+        if spec.min_arch.is_some() || !spec.arch_options.is_empty() {
+            let problem = "its flags choose its GPUs, so it can have no `min_arch` or `arch_options`";
+            return Err(spec.place.error(problem).help("remove those flags, and set `cuda_architectures`"));
+        }
+        return Ok(Gpus::default());
     }
-    let choice = vendor::choice(context, "cuda_architectures", &["CUDAARCHS", "CUDA_COMPUTE_CAP"], library)?;
-    gpus::codes(context.machine, draft, choice.as_ref(), &toolkit.architectures, &toolkit.label)
+    let choice = vendor::choice(context, "cuda_architectures", &["CUDAARCHS", "CUDA_COMPUTE_CAP"], table)?;
+    let mut gpus = Gpus::choose(context.machine, draft, choice.as_ref(), listed, &toolkit.label)?;
+    if let Some(min_arch) = spec.min_arch {
+        let Some(&lowest) = listed.iter().find(|number| **number >= min_arch) else {
+            let error = spec.place.error(format!("its `min_arch` is {min_arch}, and {} has {listed:?}", toolkit.label));
+            return Err(error.help("name a newer toolkit in KERNWRIGHT_CUDA_ROOT"));
+        };
+        gpus.raise_to(lowest);
+    }
+    Ok(gpus)
 }

@@ -1,8 +1,10 @@
 //! Which of NVIDIA's GPUs to build for.
 
-use kernwright_probes::{Machine, Result};
+use kernwright_probes::{Error, Machine, Result};
 
+use super::vendor;
 use crate::manifest::offload::Choice;
+use crate::model::Job;
 use crate::plan::draft::Draft;
 
 /// These exist only beside an Arm CPU, and their machine code runs on no other GPU.
@@ -28,7 +30,7 @@ const FIRST_TOOLKITS: &[(u32, &str)] = &[
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Code {
     pub is_ptx: bool,
-    number: u32,
+    pub number: u32,
     /// `a` or `f`, for the features of one GPU or of its family.
     suffix: &'static str,
 }
@@ -38,9 +40,19 @@ impl Code {
         Self { is_ptx, number, suffix: "" }
     }
 
+    /// The PTX that it is, or is made from.
+    pub fn ptx(&self) -> Self {
+        Self { is_ptx: true, ..self.clone() }
+    }
+
+    /// `90` or `90a`.
+    pub fn architecture(&self) -> String {
+        format!("{}{}", self.number, self.suffix)
+    }
+
     /// `sm_90` or `compute_90`.
     pub fn name(&self) -> String {
-        format!("{}_{}{}", if self.is_ptx { "compute" } else { "sm" }, self.number, self.suffix)
+        format!("{}_{}", if self.is_ptx { "compute" } else { "sm" }, self.architecture())
     }
 
     pub fn nvcc_flag(&self) -> String {
@@ -48,7 +60,7 @@ impl Code {
     }
 
     /// Reads `90`, `9.0`, `sm_90a` or `compute_90`.
-    fn parse(name: &str) -> Option<Self> {
+    pub fn parse(name: &str) -> Option<Self> {
         let rest = name.strip_prefix("sm_").or(name.strip_prefix("compute_")).unwrap_or(name);
         let suffix = ["a", "f", ""].into_iter().find(|suffix| rest.ends_with(suffix))?;
         let number = rest.strip_suffix(suffix)?.replacen('.', "", 1).parse().ok()?;
@@ -56,36 +68,99 @@ impl Code {
     }
 }
 
-/// Machine code from the oldest GPU to the newest, and then PTX. `listed` is what `toolkit` can build, in order.
-pub(super) fn codes(
+/// What one source is built for.
+#[derive(Default)]
+pub(super) struct Gpus {
+    /// Machine code from the oldest GPU to the newest, and then PTX.
+    pub codes: Vec<Code>,
+    /// What chose them, if it was not the manifest.
+    outside_cause: Option<String>,
+}
+
+impl Gpus {
+    /// `listed` is what `toolkit` can build, in order.
+    pub fn choose(
+        machine: &Machine,
+        draft: &mut Draft,
+        choice: Option<&Choice>,
+        listed: &[u32],
+        toolkit: &str,
+    ) -> Result<Self> {
+        if let Some(choice) = choice {
+            let outside_cause = choice.variable().map(|variable| format!("that {variable} names"));
+            return Ok(Self { codes: named_codes(machine, draft, choice, listed, toolkit)?, outside_cause });
+        }
+        let is_for_here = vendor::is_for_this_computer(machine);
+        let local = if is_for_here { local_gpus(machine, draft, listed, toolkit) } else { Vec::new() };
+        if !local.is_empty() {
+            let codes = with_newest_ptx(machine_code(local), Vec::new());
+            return Ok(Self { codes, outside_cause: Some("of this computer".to_owned()) });
+        }
+        let codes = with_newest_ptx(machine_code(default_gpus(machine, listed)), Vec::new());
+        if is_for_here {
+            let names: Vec<String> = codes.iter().map(Code::name).collect();
+            draft.warn(format!(
+                "this computer has no GPU to build for, so CUDA code is built for the default GPUs: {}\n\
+                 fewer build faster: set KERNWRIGHT_CUDA_ARCHITECTURES, or `cuda_architectures` in kernels.toml",
+                names.join(" ")
+            ));
+        }
+        Ok(Self { codes, outside_cause: Some("of the default set".to_owned()) })
+    }
+
+    /// Leaves out the GPUs below `lowest`, which the toolkit can build for. What a code that goes would have served
+    /// from there on is served by the same for `lowest`. So is a program that would have no code, and could not link.
+    pub fn raise_to(&mut self, lowest: u32) {
+        let (mut kept, gone): (Vec<Code>, Vec<Code>) = self.codes.drain(..).partition(|code| code.number >= lowest);
+        if kept.is_empty() {
+            kept = vec![Code::new(lowest, false), Code::new(lowest, true)];
+        }
+        for code in gone.iter().filter(|code| code.is_ptx || code.number / 10 == lowest / 10) {
+            kept.push(Code::new(lowest, code.is_ptx));
+        }
+        kept.sort_unstable();
+        kept.dedup();
+        self.codes = kept;
+    }
+
+    /// A source that fails for a GPU which its author did not choose should say who did.
+    pub fn explain_failure(&self, job: &mut Job) {
+        let Some(cause) = &self.outside_cause else { return };
+        let names: Vec<String> = self.codes.iter().map(Code::name).collect();
+        let error = Error::new(format!("`{}` does not compile for cuda", job.source)).help(format!(
+            "it was built for the GPUs {cause}: {}\n\
+             if it needs newer ones, give the source a `min_arch`, or set KERNWRIGHT_CUDA_ARCHITECTURES\n\
+             the command was: {} {}",
+            names.join(" "),
+            job.tool.program.display(),
+            job.tool.args.join(" ")
+        ));
+        job.failure = Some(error);
+    }
+}
+
+fn machine_code(numbers: Vec<u32>) -> Vec<Code> {
+    numbers.into_iter().map(|number| Code::new(number, false)).collect()
+}
+
+fn named_codes(
     machine: &Machine,
     draft: &mut Draft,
-    choice: Option<&Choice>,
+    choice: &Choice,
     listed: &[u32],
     toolkit: &str,
 ) -> Result<Vec<Code>> {
-    let machine_code = |numbers: Vec<u32>| numbers.into_iter().map(|number| Code::new(number, false));
-    let Some(choice) = choice else {
-        let codes = with_newest_ptx(machine_code(default_gpus(machine, listed)).collect(), Vec::new());
-        let names: Vec<String> = codes.iter().map(Code::name).collect();
-        draft.warn(format!(
-            "CUDA code is built for the default GPUs: {}\n\
-             to choose, set `cuda_architectures` in kernels.toml, or KERNWRIGHT_CUDA_ARCHITECTURES",
-            names.join(" ")
-        ));
-        return Ok(codes);
-    };
     let (mut plain, mut exact): (Vec<Code>, Vec<Code>) = (Vec::new(), Vec::new());
     for name in &choice.names {
         match name.as_str() {
             "default" | "all-major" => plain.extend(machine_code(default_gpus(machine, listed))),
             "all" => plain.extend(machine_code(listed.to_vec())),
-            "native" => plain.extend(machine_code(local_gpus(machine, draft, listed, toolkit))),
+            "native" => plain.extend(machine_code(native_gpus(machine, draft, listed, toolkit))),
             _ => {
                 let (stem, form) = name.split_at(name.find(['-', '+']).unwrap_or(name.len()));
                 let code = Code::parse(stem).filter(|_| ["", "-real", "-virtual", "+ptx"].contains(&form));
                 let code = supported(code, name, choice, listed, toolkit)?;
-                let ptx = Code { is_ptx: true, ..code.clone() };
+                let ptx = code.ptx();
                 match form {
                     "" => plain.push(code),
                     "-real" => exact.push(code),
@@ -100,7 +175,7 @@ pub(super) fn codes(
 
 /// All of the codes in order, with PTX for the newest of `plain`.
 fn with_newest_ptx(plain: Vec<Code>, mut codes: Vec<Code>) -> Vec<Code> {
-    codes.extend(plain.iter().max().map(|newest| Code { is_ptx: true, ..newest.clone() }));
+    codes.extend(plain.iter().max().map(Code::ptx));
     codes.extend(plain);
     codes.sort_unstable();
     codes.dedup();
@@ -140,6 +215,11 @@ fn local_gpus(machine: &Machine, draft: &mut Draft, listed: &[u32], toolkit: &st
             None => draft.warn(format!("this computer's GPU, {}, is too old for {toolkit}", found.name())),
         }
     }
+    chosen
+}
+
+fn native_gpus(machine: &Machine, draft: &mut Draft, listed: &[u32], toolkit: &str) -> Vec<u32> {
+    let chosen = local_gpus(machine, draft, listed, toolkit);
     if chosen.is_empty() {
         let cause = if machine.is_cross() { "this is a cross build" } else { "nvidia-smi shows no GPU to build for" };
         draft.warn(format!("`native` stands for the default GPUs, since {cause}"));

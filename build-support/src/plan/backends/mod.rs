@@ -1,10 +1,11 @@
 //! Code that a vendor's compiler builds for another processor. Each back end only emits steps.
 
+mod announce;
 mod cuda;
 mod gpus;
 mod hexagon;
 mod hip;
-mod inliner;
+mod loadable;
 mod modules;
 mod nvrtc;
 mod opencl;
@@ -14,8 +15,9 @@ mod vendor;
 
 use std::path::PathBuf;
 
-use kernwright_probes::{Directive, Machine, Request, Result};
+use kernwright_probes::{Machine, Request, Result};
 
+pub(super) use loadable::plan_loadable;
 pub(super) use modules::plan_modules;
 pub(super) use stage::finish_stage;
 
@@ -26,15 +28,25 @@ use crate::isolate::Object;
 use crate::manifest::Manifest;
 use crate::manifest::library::LibrarySpec;
 use crate::manifest::offload::BACKENDS;
-use crate::manifest::source::{Options, SourceSpec};
+use crate::manifest::source::{Gate, Options, SourceSpec};
 use crate::model::{Action, Job, Link, add_arguments};
 
 /// One file of a back end.
 struct DeviceSource<'a> {
+    /// The library, module or kernel that it is part of.
+    owner: &'a str,
     file: String,
     spec: &'a SourceSpec,
     /// The outer `flags` are for the C compiler, so only the source's own are here.
     options: Options,
+}
+
+impl DeviceSource<'_> {
+    /// Its options for one architecture.
+    fn options_for(&self, architecture: u32) -> Options {
+        let applying = self.spec.arch_options.iter().filter(|extra| extra.range.contains(&architecture));
+        applying.fold(self.options.clone(), |options, extra| options.then(&extra.options()))
+    }
 }
 
 /// What one back end adds to a library's archive.
@@ -44,6 +56,8 @@ pub(super) struct Part {
     /// Whether the program must keep objects that nothing refers to.
     pub is_whole: bool,
     jobs: Vec<Job>,
+    /// The GPUs that any of the jobs builds for.
+    architectures: Vec<String>,
     /// Makes one more object from those of the jobs.
     link: Option<Link>,
     /// Generated headers, for all of the library's sources.
@@ -117,9 +131,8 @@ pub(super) fn library_parts(context: &Context, draft: &mut Draft, library: &Libr
     let mut parts: Vec<Part> = Vec::new();
     for (backend, sdk_name) in BACKENDS {
         let Some(specs) = library.offload.sources(backend) else { continue };
-        let cfg = format!("{}_{backend}", library.name);
-        draft.directives.push(Directive::CheckCfg(format!("cfg({cfg})")));
-        let sources = device_sources(context, library, specs)?;
+        announce::declare(draft, &library.name, backend);
+        let sources = device_sources(context, &library.name, &library.gate, &library.options, specs)?;
         if sources.is_empty() {
             continue;
         }
@@ -132,27 +145,33 @@ pub(super) fn library_parts(context: &Context, draft: &mut Draft, library: &Libr
             ("sycl", Some(sdk)) => sycl::library_part(context, sdk, &sources),
             (_, sdk) => hexagon::library_part(context, draft, sdk, library, &sources)?,
         };
-        draft.directives.push(Directive::Cfg(cfg));
+        announce::built(draft, &library.name, backend, part.architectures.iter());
         parts.push(Part { backend, ..part });
     }
     Ok(parts)
 }
 
+/// The files of `specs`, which are in the table of `owner` with its `gate` and `options`.
 fn device_sources<'a>(
     context: &Context,
-    library: &LibrarySpec,
+    owner: &'a str,
+    gate: &Gate,
+    options: &Options,
     specs: &'a [SourceSpec],
 ) -> Result<Vec<DeviceSource<'a>>> {
     let mut found: Vec<DeviceSource> = Vec::new();
-    if !library.gate.is_open(context.machine) {
+    if !gate.is_open(context.machine) {
         return Ok(found);
     }
-    let outer = Options { flags: Vec::new(), ..context.manifest.options.then(&library.options) };
+    let outer = Options { flags: Vec::new(), ..context.manifest.options.then(options) };
     let open: Vec<&SourceSpec> = specs.iter().filter(|spec| spec.gate.is_open(context.machine)).collect();
     for (spec, files) in sources::assign(context.files, &open)? {
+        if !spec.options.optional_flags.is_empty() {
+            return Err(spec.place.error("`optional_flags` are tried only on the C compiler").help("use `flags`"));
+        }
         let options = outer.then(&spec.options);
         context.files.require_folders(&options)?;
-        found.extend(files.into_iter().map(|file| DeviceSource { file, spec, options: options.clone() }));
+        found.extend(files.into_iter().map(|file| DeviceSource { owner, file, spec, options: options.clone() }));
     }
     Ok(found)
 }

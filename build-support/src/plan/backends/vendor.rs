@@ -1,17 +1,69 @@
 //! What the back ends share: vendors' compilers, and the user's choice of architectures.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kernwright_probes::{Compiler, Family, Language, Machine, Result, Sdk, fingerprint};
 
+use super::DeviceSource;
+use crate::manifest::architecture::ArchOptions;
 use crate::manifest::offload::{Choice, OffloadSpec};
 use crate::manifest::source::Options;
-use crate::model::SourceKind;
+use crate::model::{Job, SourceKind};
 use crate::plan::context::Context;
+use crate::plan::draft::Draft;
 use crate::plan::flags;
 
 /// The starts of the C++ compiler's flags that every object of one program must share.
 const ABI_FLAGS: &[&str] = &["--target=", "--sysroot=", "-stdlib=", "-mabi=", "-D_GLIBCXX_", "-D_ITERATOR_DEBUG_LEVEL"];
+
+/// The header that every GPU source can include.
+pub(super) const HEADER_NAME: &str = "kernwright/device.h";
+pub(super) const HEADER: &str = include_str!("../../../templates/device/device.h");
+
+/// [`HEADER`], as an output of the build.
+pub(super) struct Header {
+    folder: PathBuf,
+}
+
+pub(super) fn offer_header(draft: &mut Draft) -> Header {
+    const FOLDER: &str = "device-include";
+    let folder = draft.output(FOLDER);
+    if !draft.has_output(&|output| output.starts_with(&folder)) {
+        draft.write(&format!("{FOLDER}/{HEADER_NAME}"), HEADER);
+    }
+    Header { folder }
+}
+
+impl Header {
+    pub fn flag(&self) -> String {
+        format!("-I{}", self.folder.display())
+    }
+
+    /// Has `job` wait for this, and for the other headers that the build writes for its `options`.
+    pub fn precedes(&self, job: &mut Job, options: &Options) {
+        job.needs.push(self.folder.join(HEADER_NAME));
+        job.needs.extend_from_slice(&options.generated);
+    }
+}
+
+/// Whether the program is for the computer that builds it, and so for that one's GPUs.
+pub(super) fn is_for_this_computer(machine: &Machine) -> bool {
+    !machine.is_cross() && machine.env("KERNWRIGHT_LINK").is_none_or(|link| link != "portable")
+}
+
+/// For a source that is compiled once for all of `architectures`: its options with the `arch_options` that hold for
+/// all of them, and those that hold for only some.
+pub(super) fn shared_options<'a>(source: &DeviceSource<'a>, architectures: &[u32]) -> (Options, Vec<&'a ArchOptions>) {
+    let (mut options, mut partial) = (source.options.clone(), Vec::new());
+    for extra in &source.spec.arch_options {
+        match architectures.iter().filter(|number| extra.range.contains(number)).count() {
+            0 => {}
+            count if count == architectures.len() => options = options.then(&extra.options()),
+            _ => partial.push(extra),
+        }
+    }
+    (options, partial)
+}
 
 /// A vendor's program that takes clang's options. `variables` are those that change what it makes.
 pub(super) fn tool(machine: &Machine, program: &Path, args: &[&str], variables: &[&str]) -> Compiler {
@@ -59,12 +111,12 @@ pub(super) fn with_options(context: &Context, tool: &Compiler, options: &Options
     Compiler { args: [tool.args.clone(), args].concat(), ..tool.clone() }
 }
 
-/// The architectures under `key`: from its variable or one of `customary`, from `library`, or from the top level.
+/// The architectures under `key`: from its variable or one of `customary`, from `table`, or from the top level.
 pub(super) fn choice(
     context: &Context,
     key: &str,
     customary: &[&str],
-    library: Option<&OffloadSpec>,
+    table: Option<&OffloadSpec>,
 ) -> Result<Option<Choice>> {
     let own = context.machine.target_spellings(&format!("KERNWRIGHT_{}", key.to_uppercase()));
     for name in own.iter().map(String::as_str).chain(customary.iter().copied()) {
@@ -72,6 +124,6 @@ pub(super) fn choice(
             return Choice::new(name.to_owned(), &value).map(Some);
         }
     }
-    let in_library = library.and_then(|library| library.list(key));
-    Ok(in_library.or(context.manifest.offload.list(key)).cloned())
+    let in_table = table.and_then(|table| table.list(key));
+    Ok(in_table.or(context.manifest.offload.list(key)).cloned())
 }

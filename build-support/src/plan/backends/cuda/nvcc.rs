@@ -1,14 +1,16 @@
 //! How nvcc is called. It splits its arguments at commas, and hands them to a shell between double quotes.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernwright_probes::cuda::Nvcc;
-use kernwright_probes::{Compiler, Machine, Result, Sdk};
+use kernwright_probes::{Compiler, Language, Machine, Result, Sdk, fingerprint};
 
 use super::Toolkit;
 use crate::manifest::device::CUDA;
 use crate::model::{Driver, Job, SourceKind, Word};
-use crate::plan::backends::vendor;
+use crate::plan::backends::gpus::Code;
+use crate::plan::backends::{DeviceSource, vendor};
 use crate::plan::draft::Draft;
 
 /// What that shell would expand in a file's name.
@@ -16,9 +18,23 @@ pub(super) const ESCAPED: &str = if cfg!(unix) { "$`" } else { "" };
 
 #[derive(PartialEq)]
 pub(super) enum Product {
-    Object,
-    /// The tool's own flags say which kind.
-    Image,
+    Object { keeps_files: bool },
+    Ptx,
+    FatBinary,
+}
+
+impl Product {
+    /// The name of an intermediate file ends up in an object, and only those that nvcc keeps have the same name each
+    /// time. sccache names them itself, and no spelling of some folders serves both nvcc and its shell.
+    pub fn object(machine: &Machine, nvcc: &Compiler) -> Self {
+        let is_plain = !machine.out_dir().to_string_lossy().contains(|c| ESCAPED.contains(c) || "\"',".contains(c));
+        Self::Object { keeps_files: is_plain && nvcc.wrapper.is_none() }
+    }
+}
+
+pub(super) fn is_gpu_flag(flag: &str) -> bool {
+    let name = flag.split('=').next().unwrap_or(flag);
+    ["-arch", "-code", "-gencode", "--gpu-architecture", "--gpu-code", "--generate-code"].contains(&name)
 }
 
 /// nvcc with its host compiler.
@@ -36,17 +52,74 @@ pub(super) fn find(machine: &Machine, draft: &mut Draft, sdk: &Sdk) -> Result<To
     }
     compiler.identity += &vendor::tool(machine, &compiler.program, &[], &["PTXAS_FLAGS", "CUDAFE_FLAGS"]).identity;
     compiler.args.push("-Wno-deprecated-gpu-targets".to_owned());
-    Ok(Toolkit { compiler, is_nvrtc: false, host_family: nvcc.host_family, architectures, label: sdk.label() })
+    // Of the wrappers that a C++ compiler may have, only this one is known to follow all of nvcc's passes.
+    let wrapper = machine.compiler(Language::Cxx).ok().and_then(|cxx| cxx.wrapper);
+    compiler.wrapper = wrapper.filter(|wrapper| wrapper.file_stem().is_some_and(|name| name == "sccache"));
+    let takes_seed =
+        machine.run(&compiler.program, &["--help"]).is_ok_and(|help| help.text().contains("--frandom-seed"));
+    let fatbinary = own_program(machine, sdk, &compiler.program, "fatbinary");
+    Ok(Toolkit {
+        compiler,
+        is_nvrtc: false,
+        takes_seed,
+        fatbinary,
+        host_family: nvcc.host_family,
+        architectures,
+        label: sdk.label(),
+    })
 }
 
-/// The compile of `source`, and after it `checks`.
-pub(super) fn job(source: &str, mut tool: Compiler, checks: &str, product: Product) -> Job {
-    tool.args = tool.args.into_iter().map(quoted).collect();
-    let mut job = wrapped(source, tool, checks);
-    let mut words: Vec<Word> = vec![Word::Text("-o"), Word::Output];
-    if product == Product::Object {
-        words.push(Word::Text("-c"));
+/// The nvcc on `PATH` may be a wrapper far from the rest of its toolkit.
+fn own_program(machine: &Machine, sdk: &Sdk, nvcc: &Path, name: &str) -> PathBuf {
+    let beside = nvcc.with_file_name(name);
+    let places = [&beside, &sdk.root.join("bin").join(name), Path::new(name)];
+    places.iter().find_map(|place| machine.which_unwatched(&place.to_string_lossy())).unwrap_or(beside)
+}
+
+/// By default nvcc names private symbols after its process and the source's absolute path, so no two builds agree.
+pub(super) fn stable_names(machine: &Machine, toolkit: &Toolkit, source: &DeviceSource) -> Vec<String> {
+    if !toolkit.takes_seed {
+        return Vec::new();
     }
+    // A file that a library compiles twice has other options each time.
+    let options = machine.mask(&[&source.options.defines[..], &source.options.flags].concat().join(" "));
+    let seed = fingerprint(&[&machine.package().0, source.owner, &machine.mask(&source.file), &options]);
+    let seed = format!("k{}", &seed[..12]);
+    let path = format!("--orig_src_path_name={seed}.cu");
+    vec![format!("--frandom-seed={seed}"), format!("-Xcudafe={path}"), format!("-Xcicc={path}")]
+}
+
+/// The step from the PTX at `ptx` to the machine code `code`. Among the source's `flags` may be some for ptxas.
+pub(super) fn assemble(toolkit: &Toolkit, ptx: &Path, flags: &[String], code: &Code) -> Job {
+    let mut tool = Compiler { wrapper: None, ..toolkit.compiler.clone() };
+    tool.args.extend_from_slice(flags);
+    tool.args.retain(|arg| !arg.starts_with("-I") || arg == "-I");
+    tool.args.extend(["-cubin".to_owned(), format!("-arch={}", code.name())]);
+    let mut job = Job::new(ptx.display().to_string(), SourceKind::Device, Arc::new(tool), &code.name());
+    job.needs.push(ptx.to_owned());
+    job.driver = Driver::Words { words: vec![Word::Text("-o"), Word::Output, Word::Unit], escaped: ESCAPED };
+    job
+}
+
+/// The tool that joins machine code and PTX. It does not compress, since a driver may be too old to undo that.
+pub(super) fn fatbinary(toolkit: &Toolkit) -> Compiler {
+    let args = vec!["-64".to_owned(), "--compress=false".to_owned()];
+    Compiler { wrapper: None, program: toolkit.fatbinary.clone(), args, ..toolkit.compiler.clone() }
+}
+
+/// The compile of `source`, between `prelude` and `checks`.
+pub(super) fn job(source: &str, mut tool: Compiler, prelude: &str, checks: &str, product: Product) -> Job {
+    tool.args = tool.args.into_iter().map(quoted).collect();
+    let mut words: Vec<Word> = vec![Word::Text("-o"), Word::Output];
+    match product {
+        Product::Object { keeps_files: true } => {
+            words.extend([Word::Text("-c"), Word::Text("--keep"), Word::Text("--keep-dir"), Word::Scratch]);
+        }
+        Product::Object { keeps_files: false } => words.push(Word::Text("-c")),
+        Product::Ptx => tool.args.push("-ptx".to_owned()),
+        Product::FatBinary => tool.args.extend(["-fatbin", "--no-compress"].map(str::to_owned)),
+    }
+    let mut job = wrapped(source, tool, prelude, checks);
     if job.trailer.is_some() {
         words.push(Word::Text("-I."));
     }
@@ -56,8 +129,9 @@ pub(super) fn job(source: &str, mut tool: Compiler, checks: &str, product: Produ
     job
 }
 
-/// A file name or a macro that would not survive nvcc goes into a file that includes the source, as do the `checks`.
-pub(super) fn wrapped(source: &str, mut tool: Compiler, checks: &str) -> Job {
+/// A file name or a macro that would not survive nvcc goes into a file that includes the source, as do `prelude` and
+/// `checks`.
+pub(super) fn wrapped(source: &str, mut tool: Compiler, prelude: &str, checks: &str) -> Job {
     let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_-+=./:".contains(c));
     let mut macros = String::new();
     for arg in std::mem::take(&mut tool.args) {
@@ -67,6 +141,7 @@ pub(super) fn wrapped(source: &str, mut tool: Compiler, checks: &str) -> Job {
             _ => tool.args.push(arg),
         }
     }
+    macros += prelude;
     let mut job = Job::new(source.to_owned(), SourceKind::Device, Arc::new(tool), CUDA);
     if !macros.is_empty() || !checks.is_empty() || !is_plain(source) {
         job.trailer = Some(format!("{macros}#include \"{source}\"\n{checks}"));
