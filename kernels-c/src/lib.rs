@@ -24,6 +24,8 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
 
+#[cfg(any(feature = "opencl", feature = "cuda"))]
+pub use gemm::device::{self, gemm_f32, pack_f32};
 #[cfg(feature = "rayon")]
 pub use gemm::parallel;
 // These shadow the generated functions of the same names, which take each size and stride as an argument.

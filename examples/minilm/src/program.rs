@@ -91,7 +91,7 @@ impl Builder<'_> {
         pack.arg("n", n).arg("k", k).arg("return", &packed);
 
         let node = program.node(name, product).arg("m", self.tokens).arg("a", &x.name).arg("a_stride", x.stride);
-        node.arg("weights", packed).arg("first", 0).arg("count", n).arg("biased", 1).arg("bias", bias);
+        node.arg("weights", packed).arg("first", 0).arg("count", n).arg("bias", bias);
         node.arg("activation", activation).arg("c", name).arg("c_stride", y.stride);
         if self.precision == Precision::Int8 {
             node.arg("scales", scales);

@@ -138,7 +138,7 @@ static void transpose_strips(size_t columns, size_t depth, const float *b, size_
     }
 }
 
-void pack_f32(size_t n, size_t k, size_t transposed, const float *b, float *packed) {
+void pack_f32(size_t n, size_t k, bool transposed, const float *b, float *packed) {
     if (k && transposed)
         transpose_strips(n, k, b, k, packed);
     else if (k)
@@ -146,7 +146,7 @@ void pack_f32(size_t n, size_t k, size_t transposed, const float *b, float *pack
 }
 
 void gemm_f32(size_t m, size_t n, size_t k, const float *a, size_t a_stride, const float *weights, size_t first,
-              size_t count, size_t biased, const float *bias, size_t activation, float *c, size_t c_stride) {
+              size_t count, const float *bias, uint32_t activation, float *c, size_t c_stride) {
     (void)n;
     struct tile_job job;
     job.a_stride = k ? a_stride : 0;
@@ -161,7 +161,7 @@ void gemm_f32(size_t m, size_t n, size_t k, const float *a, size_t a_stride, con
             for (size_t j = 0, columns; j < count; j += columns) {
                 columns = next_panel(count - j, m <= FEW_ROWS ? MOST_TILE_STRIPS : TILE_STRIPS);
                 job.b = weights + (first + j) * k + p * VF32_LANES;
-                multiply_panel(&job, rows, columns, a + i * job.a_stride + p, biased ? bias + j : NULL, p > 0,
+                multiply_panel(&job, rows, columns, a + i * job.a_stride + p, bias ? bias + j : NULL, p > 0,
                                p + job.depth == k ? activation : ACTIVATION_NONE, c + i * c_stride + j);
             }
             p += job.depth;
@@ -169,7 +169,7 @@ void gemm_f32(size_t m, size_t n, size_t k, const float *a, size_t a_stride, con
     }
 }
 
-NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, size_t a_stride, size_t transposed,
+NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, size_t a_stride, bool transposed,
                                   const float *b, size_t b_stride, float *c, size_t c_stride) {
     CACHE_ALIGNED float panel[COPY_DEPTH * PANEL_COLUMNS];
     struct tile_job job;
@@ -200,22 +200,66 @@ NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, 
     }
 }
 
-// A whole product whose sizes are known when it is compiled.
-SIMD_INLINE void multiply_square(size_t size, const float *a, const float *b, float *c) {
-    const size_t strips = div_ceil(size, VF32_LANES), height = smaller(size, strips > 1 ? 4 : 8);
-    struct tile_job job = {.b = b,
-                           .a_stride = size,
-                           .c_stride = size,
-                           .b_stride = size,
-                           .strip_stride = VF32_LANES,
-                           .depth = size,
-                           .last_lanes = smaller(size, VF32_LANES)};
-    for (size_t i = 0; i < size; i += height) {
-        job.a = a + i * size;
-        job.c = c + i * size;
-        multiply_tile(&job, height, strips, 1);
+// Tiny products have code for each depth up to this one, which keeps a strip of `b` in registers.
+#define TINY_DEPTH 16
+#define TINY_COLUMNS 16
+#define TINY_ROWS 4
+
+SIMD_INLINE void multiply_tiny_rows(size_t rows, size_t depth, const vf32 *weights, const float *a, float *c,
+                                    size_t stride, size_t lanes, size_t reach) {
+    vf32 sums[TINY_ROWS];
+    UNROLLED(i, rows) sums[i] = vf32_mul(vf32_splat(a[i * depth]), weights[0]);
+    UNROLLED(p, depth - 1) {
+        UNROLLED(i, rows) sums[i] = vf32_fma(vf32_splat(a[i * depth + p + 1]), weights[p + 1], sums[i]);
     }
+    UNROLLED(i, rows) vf32_store_within(c + i * stride, lanes, reach, sums[i]);
 }
+
+SIMD_INLINE void multiply_tiny_strip(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c,
+                                     size_t lanes, size_t reach) {
+    vf32 weights[TINY_DEPTH];
+    UNROLLED(p, depth) weights[p] = vf32_load_within(b + p * n, lanes, reach);
+    NOT_UNROLLED for (; m >= TINY_ROWS; m -= TINY_ROWS, a += TINY_ROWS * depth, c += TINY_ROWS * n)
+        multiply_tiny_rows(TINY_ROWS, depth, weights, a, c, n, lanes, reach);
+    if (m & 2)
+        multiply_tiny_rows(2, depth, weights, a, c, n, lanes, reach);
+    if (m & 1)
+        multiply_tiny_rows(1, depth, weights, a + (m & 2) * depth, c + (m & 2) * n, n, lanes, reach);
+}
+
+SIMD_INLINE void multiply_tiny(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c) {
+    size_t j = 0;
+    if (VF32_LANES < TINY_COLUMNS) {
+        NOT_UNROLLED for (; n - j >= VF32_LANES; j += VF32_LANES)
+            multiply_tiny_strip(m, n, depth, a, b + j, c + j, VF32_LANES, VF32_LANES);
+        if (j == n)
+            return;
+    }
+    if (VF32_LANES > 8 && n <= 4)
+        multiply_tiny_strip(m, n, depth, a, b, c, n, 4);
+    else if (VF32_LANES > 8 && n <= 8)
+        multiply_tiny_strip(m, n, depth, a, b, c, n, 8);
+    else
+        multiply_tiny_strip(m, n, depth, a, b + j, c + j, n - j, VF32_LANES);
+}
+
+// They take the arguments of `matmul_f32`, so that it only has to jump.
+#define TINY_FUNCTION(depth)                                                                                           \
+    static void tiny_##depth(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {                 \
+        (void)k;                                                                                                       \
+        multiply_tiny(m, n, depth, a, b, c);                                                                           \
+    }
+#define TINY_POINTER(depth) tiny_##depth,
+#define TINY_FOUR(each, first, second, third, fourth) each(first) each(second) each(third) each(fourth)
+#define TINY_DEPTHS(each)                                                                                              \
+    TINY_FOUR(each, 1, 2, 3, 4)                                                                                        \
+    TINY_FOUR(each, 5, 6, 7, 8) TINY_FOUR(each, 9, 10, 11, 12) TINY_FOUR(each, 13, 14, 15, 16)
+
+#if VF32_LANES > 1
+TINY_DEPTHS(TINY_FUNCTION)
+static void (*const tiny[TINY_DEPTH])(size_t, size_t, size_t, const float *, const float *,
+                                      float *) = {TINY_DEPTHS(TINY_POINTER)};
+#endif
 
 // A product one strip wide, with no copy and no table.
 static NO_INLINE void multiply_narrow(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
@@ -229,14 +273,13 @@ static NO_INLINE void multiply_narrow(size_t m, size_t n, size_t k, const float 
 }
 
 void matmul_f32(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
-    const size_t square = VF32_LANES > 1 && m == n && n == k ? n : 0;
-    if (square == 4)
-        multiply_square(4, a, b, c);
-    else if (square == 8)
-        multiply_square(8, a, b, c);
-    else if (square == 16)
-        multiply_square(16, a, b, c);
-    else if (n && n <= VF32_LANES)
+#if VF32_LANES > 1
+    if (m && n - 1 < TINY_COLUMNS && k - 1 < TINY_DEPTH) {
+        tiny[k - 1](m, n, k, a, b, c);
+        return;
+    }
+#endif
+    if (n && n <= VF32_LANES)
         multiply_narrow(m, n, k, a, b, c);
     else
         matmul_f32_strided(m, n, k, a, k, 0, b, n, c, n);

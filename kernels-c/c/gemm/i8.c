@@ -48,7 +48,7 @@ SIMD_INLINE void tile(const struct tile_job *job, size_t cells, size_t strips) {
 }
 TILE_TABLE(tiles, tile);
 
-void pack_i8(size_t n, size_t k, size_t transposed, const int8_t *b, int32_t *packed) {
+void pack_i8(size_t n, size_t k, bool transposed, const int8_t *b, int32_t *packed) {
     const size_t width = round_up(n, BAND_COLUMNS), depth = round_up(k, DOT_DEPTH);
     int32_t *terms = packed, *column_sums = packed + width;
     CACHE_ALIGNED i8_input zeros[DOT_DEPTH];
@@ -273,18 +273,16 @@ SIMD_INLINE void multiply(const struct product *product, int floats) {
 }
 
 void gemm_i8(size_t m, size_t n, size_t k, const int8_t *a, size_t a_stride, int8_t a_zero, const int32_t *weights,
-             size_t first, size_t count, size_t biased, const int32_t *bias, const float *scales, int8_t c_zero,
-             int8_t lowest, int8_t highest, int8_t *c, size_t c_stride) {
-    const struct product product = {
-        m,       n,      k, first,  count,  a_stride, c_stride, ACTIVATION_NONE, a, biased ? bias : NULL,
-        weights, scales, c, a_zero, c_zero, lowest,   highest};
+             size_t first, size_t count, const int32_t *bias, const float *scales, int8_t c_zero, int8_t lowest,
+             int8_t highest, int8_t *c, size_t c_stride) {
+    const struct product product = {m,    n,       k,      first, count,  a_stride, c_stride, ACTIVATION_NONE, a,
+                                    bias, weights, scales, c,     a_zero, c_zero,   lowest,   highest};
     multiply(&product, 0);
 }
 
 void gemm_i8_f32(size_t m, size_t n, size_t k, const float *a, size_t a_stride, const int32_t *weights, size_t first,
-                 size_t count, size_t biased, const float *bias, const float *scales, size_t activation, float *c,
-                 size_t c_stride) {
-    const struct product product = {
-        m, n, k, first, count, a_stride, c_stride, activation, a, biased ? bias : NULL, weights, scales, c, 0, 0, 0, 0};
+                 size_t count, const float *bias, const float *scales, uint32_t activation, float *c, size_t c_stride) {
+    const struct product product = {m,    n,       k,      first, count, a_stride, c_stride, activation, a,
+                                    bias, weights, scales, c,     0,     0,        0,        0};
     multiply(&product, 1);
 }

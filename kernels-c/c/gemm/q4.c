@@ -208,7 +208,7 @@ void pack_q4(size_t n, size_t k, const block_q4_0 *blocks, uint16_t *packed) {
 }
 
 void gemm_q4(size_t m, size_t n, size_t k, const float *a, size_t a_stride, const uint16_t *weights, size_t first,
-             size_t count, size_t biased, const float *bias, size_t activation, float *c, size_t c_stride) {
+             size_t count, const float *bias, uint32_t activation, float *c, size_t c_stride) {
     (void)n;
     static const float no_bias[WIDE_STRIPS * DOT_LANES] = {0};
     CACHE_ALIGNED struct input_block buffer[BUFFER_BLOCKS + VF32_LANES];
@@ -236,7 +236,7 @@ void gemm_q4(size_t m, size_t n, size_t k, const float *a, size_t a_stride, cons
                     job.prefetches = i == 0 && count * blocks * sizeof(block_q4_0) > NEAR_CACHE_BYTES;
                     job.inputs = buffer + i * job.blocks;
                     job.c = c + (top + i) * c_stride + j;
-                    job.start = b ? job.c : biased ? bias + j : no_bias;
+                    job.start = b ? job.c : bias ? bias + j : no_bias;
                     if (job.columns == strips * DOT_LANES)
                         tiles[height - 1][strips - 1](&job);
                     else

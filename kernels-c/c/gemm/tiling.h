@@ -4,6 +4,8 @@
 #ifndef KERNWRIGHT_GEMM_TILING_H
 #define KERNWRIGHT_GEMM_TILING_H
 
+#include <stdbool.h>
+
 #include "../simd/gelu.h"
 
 // Packed weights are padded to a multiple of this many columns, and a band of columns starts at one.

@@ -28,6 +28,31 @@
 // p[0..n), then zeros.
 SIMD_INLINE vf32 vf32_load_partial(const float *p, size_t n) { return vf32_load_partial_or(p, n, 0.0f); }
 
+// The same, where n <= `reach`, which is a constant 4, 8 or 16. A masked access costs as much as its whole vector
+// would.
+SIMD_INLINE vf32 vf32_load_within(const float *p, size_t n, size_t reach) {
+#ifdef VF32_AVX512
+    if (reach == 4)
+        return _mm512_zextps128_ps512(_mm_maskz_loadu_ps((__mmask8)vf32_mask(n), p));
+    if (reach == 8)
+        return _mm512_zextps256_ps512(_mm256_maskz_loadu_ps((__mmask8)vf32_mask(n), p));
+#endif
+    (void)reach;
+    return vf32_load_partial(p, n);
+}
+
+SIMD_INLINE void vf32_store_within(float *p, size_t n, size_t reach, vf32 v) {
+#ifdef VF32_AVX512
+    if (reach == 4)
+        _mm_mask_storeu_ps(p, (__mmask8)vf32_mask(n), _mm512_castps512_ps128(v));
+    else if (reach == 8)
+        _mm256_mask_storeu_ps(p, (__mmask8)vf32_mask(n), _mm512_castps512_ps256(v));
+    else
+#endif
+        vf32_store_partial(p, n, v);
+    (void)reach;
+}
+
 // Keeps NaN.
 SIMD_INLINE vf32 vf32_relu(vf32 x) { return vf32_max(vf32_zero(), x); }
 

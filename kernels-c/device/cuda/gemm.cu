@@ -8,7 +8,7 @@ constexpr int TILE = 128, HALF = TILE / 2, DEPTH = 8;
 
 DEVICE uint64_t padded(uint64_t n) { return (n + 3) / 4 * 4; }
 
-extern "C" __global__ void pack_f32(uint64_t n, uint64_t k, uint64_t transposed, const float *b, float *weights) {
+extern "C" __global__ void pack_f32(uint64_t n, uint64_t k, bool transposed, const float *b, float *weights) {
     const uint64_t at = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (at >= n * k)
         return;
@@ -20,8 +20,7 @@ DEVICE Quad<float> &quad_at(float &first) { return reinterpret_cast<Quad<float> 
 
 extern "C" __global__ void __launch_bounds__(256, 2)
     gemm_f32(uint64_t m, uint64_t n, uint64_t k, const float *a, uint64_t a_stride, const float *weights,
-             uint64_t first, uint64_t count, uint64_t biased, const float *bias, uint64_t activation, float *c,
-             uint64_t c_stride) {
+             uint64_t first, uint64_t count, const float *bias, uint32_t activation, float *c, uint64_t c_stride) {
     // `a` is stored transposed; the padding keeps those stores out of each other's banks.
     __shared__ __align__(16) float a_slices[2][DEPTH][TILE + 4], b_slices[2][DEPTH][TILE];
     const uint64_t top = uint64_t(blockIdx.x) * TILE, left = uint64_t(blockIdx.y) * TILE;
@@ -67,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
 #pragma unroll
     for (int half = 0; half < 2; half++) {
         const uint64_t at = left + column + half * HALF;
-        const Quad<float> offsets = load(bias, at, biased * count);
+        const Quad<float> offsets = load(bias, at, bias ? count : 0);
 #pragma unroll
         for (int i = 0; i < 8; i++) {
             const uint64_t out_row = top + row + i / 4 * HALF + i % 4;

@@ -14,7 +14,7 @@
 #define TILE_VECTORS 1
 #endif
 
-__kernel void pack_f32(ulong n, ulong k, ulong transposed, __global const float *b, __global float *weights) {
+__kernel void pack_f32(ulong n, ulong k, uchar transposed, __global const float *b, __global float *weights) {
     const ulong column = get_global_id(0), depth = get_global_id(1);
     if (column < n && depth < k)
         weights[(column / PANEL * k + depth) * PANEL + column % PANEL] =
@@ -23,7 +23,7 @@ __kernel void pack_f32(ulong n, ulong k, ulong transposed, __global const float 
 
 // `rows` and `columns` are what remains of the whole product, and may exceed the tile.
 SIMD_INLINE void tile(ulong rows, ulong columns, ulong k, __global const float *a, ulong a_stride,
-                      __global const float *panel, __global const float *bias, ulong activation, __global float *c,
+                      __global const float *panel, __global const float *bias, uint activation, __global float *c,
                       ulong c_stride) {
     vf32 sums[TILE_ROWS][TILE_VECTORS];
     __global const float *inputs[TILE_ROWS];
@@ -62,12 +62,12 @@ SIMD_INLINE void tile(ulong rows, ulong columns, ulong k, __global const float *
 }
 
 __kernel void gemm_f32(ulong m, ulong n, ulong k, __global const float *a, ulong a_stride,
-                       __global const float *weights, ulong first, ulong count, ulong biased,
-                       __global const float *bias, ulong activation, __global float *c, ulong c_stride) {
+                       __global const float *weights, ulong first, ulong count, __global const float *bias,
+                       uint activation, __global float *c, ulong c_stride) {
     const ulong top = get_global_id(0) * ITEM_ROWS, left = get_global_id(1) * PANEL;
     __global const float *panel = weights + (first + left) * k;
     for (ulong row = top; row < min(top + ITEM_ROWS, m); row += TILE_ROWS)
         for (ulong column = left; column < min(left + PANEL, count); column += TILE_VECTORS * LANES)
             tile(m - row, count - column, k, a + row * a_stride, a_stride, panel + (column - left),
-                 biased ? bias + column : 0, activation, c + row * c_stride + column, c_stride);
+                 bias ? bias + column : 0, activation, c + row * c_stride + column, c_stride);
 }

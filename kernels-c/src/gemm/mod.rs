@@ -1,10 +1,15 @@
 //! Matrix products over views. Each checks its shapes, then calls the generated wrapper of the same name.
 
 mod block;
+#[cfg(any(feature = "opencl", feature = "cuda"))]
+pub mod device;
 mod matrix;
 #[cfg(feature = "rayon")]
 pub mod parallel;
 mod weights;
+
+use alloc::format;
+use alloc::string::String;
 
 use matrix::Shape;
 pub use matrix::{Matrix, MatrixMut};
@@ -14,6 +19,7 @@ use crate::generated::{self, WeightsF32, WeightsI8, WeightsQ4};
 
 /// A function that is applied to each output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Activation {
     /// The output is left as it is.
     #[default]
@@ -94,8 +100,8 @@ pub fn gemm_i8_f32<'w>(
 ) {
     let band = weights.into();
     let scales = band.share("scales", scales);
-    let kernel = |m, a: &_, a_stride, weights: &_, first, count, biased, bias: &_, activation, c: &mut _, c_stride| {
-        generated::gemm_i8_f32(m, a, a_stride, weights, first, count, biased, bias, scales, activation, c, c_stride);
+    let kernel = |m, a: &_, a_stride, weights: &_, first, count, bias: Option<&_>, activation, c: &mut _, c_stride| {
+        generated::gemm_i8_f32(m, a, a_stride, weights, first, count, bias, scales, activation, c, c_stride);
     };
     float_product(kernel, a, band, finish, c);
 }
@@ -109,7 +115,7 @@ pub fn gemm_i8<'w>(a: Matrix<i8>, weights: impl Into<Band<'w, WeightsI8>>, requa
     check_shapes(a.shape, band.k, band.count, c.shape);
     let Requantize { scales, bias, input_zero, output_zero, lowest, highest } = requantize;
     assert!(lowest <= highest, "`lowest` is {lowest}, above `highest`, which is {highest}");
-    let (biased, bias) = bias_of(&band, bias);
+    let bias = bias_of(&band, bias);
     generated::gemm_i8(
         a.shape.rows,
         a.data,
@@ -118,7 +124,6 @@ pub fn gemm_i8<'w>(a: Matrix<i8>, weights: impl Into<Band<'w, WeightsI8>>, requa
         band.weights,
         band.first,
         band.count,
-        biased,
         bias,
         band.share("scales", scales),
         output_zero,
@@ -138,21 +143,32 @@ pub fn matmul_f32_strided(a: Matrix<f32>, b: Matrix<f32>, layout: Layout, c: Mat
     };
     check_shapes(a.shape, k, n, c.shape);
     let (m, a_stride, b_stride, c_stride) = (a.shape.rows, a.shape.stride, b.shape.stride, c.shape.stride);
-    generated::matmul_f32_strided(m, n, k, a.data, a_stride, layout.transposed(), b.data, b_stride, c.data, c_stride);
+    generated::matmul_f32_strided(
+        m,
+        n,
+        k,
+        a.data,
+        a_stride,
+        layout.is_transposed(),
+        b.data,
+        b_stride,
+        c.data,
+        c_stride,
+    );
 }
 
 #[inline]
 #[track_caller]
 fn float_product<W>(
-    kernel: impl FnOnce(usize, &[f32], usize, &W, usize, usize, usize, &[f32], usize, &mut [f32], usize),
+    kernel: impl FnOnce(usize, &[f32], usize, &W, usize, usize, Option<&[f32]>, Activation, &mut [f32], usize),
     a: Matrix<f32>,
     band: Band<W>,
     finish: Finish,
     c: MatrixMut<f32>,
 ) {
     check_shapes(a.shape, band.k, band.count, c.shape);
-    let (biased, bias) = bias_of(&band, finish.bias);
-    let (Band { weights, first, count, .. }, activation) = (band, finish.activation as usize);
+    let bias = bias_of(&band, finish.bias);
+    let Band { weights, first, count, .. } = band;
     kernel(
         a.shape.rows,
         a.data,
@@ -160,26 +176,34 @@ fn float_product<W>(
         weights,
         first,
         count,
-        biased,
         bias,
-        activation,
+        finish.activation,
         c.data,
         c.shape.stride,
     );
 }
 
-/// The manifest's form of an optional bias: 1 and the values, or 0 and none.
 #[track_caller]
-fn bias_of<'b, T, W>(band: &Band<W>, bias: Option<&'b [T]>) -> (usize, &'b [T]) {
-    match bias {
-        Some(bias) => (1, band.share("bias", bias)),
-        None => (0, &[]),
-    }
+fn bias_of<'b, T, W>(band: &Band<W>, bias: Option<&'b [T]>) -> Option<&'b [T]> {
+    Some(band.share("bias", bias?))
 }
 
 #[inline]
 #[track_caller]
 fn check_shapes(a: Shape, k: usize, n: usize, c: Shape) {
-    assert!(a.columns == k, "`a` has {} columns, but the other matrix takes {k} inputs", a.columns);
-    assert!((c.rows, c.columns) == (a.rows, n), "`c` is {} x {}, not {} x {n}", c.rows, c.columns, a.rows);
+    if let Some(mismatch) = shape_mismatch(a, k, n, c) {
+        panic!("{mismatch}");
+    }
+}
+
+/// Why `a` times a matrix of `k` inputs and `n` outputs is not `c`.
+#[inline]
+fn shape_mismatch(a: Shape, k: usize, n: usize, c: Shape) -> Option<String> {
+    if a.columns != k {
+        Some(format!("`a` has {} columns, but the other matrix takes {k} inputs", a.columns))
+    } else if (c.rows, c.columns) != (a.rows, n) {
+        Some(format!("`c` is {} x {}, not {} x {n}", c.rows, c.columns, a.rows))
+    } else {
+        None
+    }
 }

@@ -18,15 +18,15 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub(super) fn transposed(self) -> usize {
-        usize::from(self == Self::RowPerOutput)
+    pub(super) fn is_transposed(self) -> bool {
+        self == Self::RowPerOutput
     }
 }
 
 /// Packs weights for [`gemm_f32`](crate::gemm_f32()). Panics unless `b` has `n * k` elements.
 #[track_caller]
 pub fn pack_f32(n: usize, k: usize, layout: Layout, b: &[f32]) -> WeightsF32 {
-    generated::pack_f32(n, k, layout.transposed(), b)
+    generated::pack_f32(n, k, layout.is_transposed(), b)
 }
 
 /// Packs weights for [`gemm_i8`](crate::gemm_i8()) and [`gemm_i8_f32`](crate::gemm_i8_f32()).
@@ -34,7 +34,7 @@ pub fn pack_f32(n: usize, k: usize, layout: Layout, b: &[f32]) -> WeightsF32 {
 /// Panics unless `b` has `n * k` elements and `k` is at most 32,768, which keeps every sum within 32 bits.
 #[track_caller]
 pub fn pack_i8(n: usize, k: usize, layout: Layout, b: &[i8]) -> WeightsI8 {
-    generated::pack_i8(n, k, layout.transposed(), b)
+    generated::pack_i8(n, k, layout.is_transposed(), b)
 }
 
 /// Packs the bytes of a GGUF Q4_0 tensor with `n` rows of `k` weights, for [`gemm_q4`](crate::gemm_q4()).

@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use kernwright_kernels as kernels;
+use kernwright_kernels::device::{Band, Finish, Matrix, MatrixMut};
+use kernwright_kernels::{self as kernels, Activation, Layout};
 use kernwright_runtime::{Buffer, Queue, Result};
 
 fn on_each_device(test: impl Fn(&Queue) -> Result<()>) {
@@ -99,10 +100,45 @@ fn a_product_of_several_tiles_agrees_with_the_cpu() {
     let (m, n, k) = (131, 139, 19);
     let (a, b) = (floats(m * k, 0.0), floats(k * n, 0.0));
     on_each_device(|queue| {
-        let weights = kernels::pack_f32::launch(queue, n, k, 0, &queue.upload(&b)?)?;
-        let (d, no_bias) = (queue.upload(&a)?, queue.zeros(0)?);
-        let launch =
-            |c: &mut Buffer<f32>| kernels::gemm_f32::launch(queue, m, &d, k, &weights, 0, n, 0, &no_bias, 0, c, n);
+        let weights = kernels::pack_f32::launch(queue, n, k, Layout::RowPerInput, &queue.upload(&b)?)?;
+        let d = queue.upload(&a)?;
+        let launch = |c: &mut Buffer<f32>| {
+            kernels::gemm_f32::launch(
+                queue,
+                Matrix::new(m, k, &d),
+                &weights,
+                Finish::default(),
+                MatrixMut::new(m, n, c),
+            )
+        };
         agree(queue, m * n, |c| kernels::matmul_f32(m, n, k, &a, &b, c), launch)
+    });
+}
+
+#[test]
+#[ignore = "needs a device"]
+fn a_launch_takes_a_band_a_bias_and_an_activation_as_the_cpu_does() {
+    let (m, n, k, activation) = (3, 70, 5, Activation::Relu);
+    let (a, b, bias) = (floats(m * k, 0.0), floats(k * n, 0.0), floats(n, 0.0));
+    let cpu = |c: &mut [f32]| {
+        let (weights, finish) =
+            (kernels::pack_f32(n, k, Layout::RowPerOutput, &b), kernels::Finish { bias: Some(&bias), activation });
+        kernels::gemm_f32(
+            kernels::Matrix::new(m, k, &a),
+            weights.band(32..n),
+            finish,
+            kernels::MatrixMut::new(m, n - 32, c),
+        );
+    };
+    on_each_device(|queue| {
+        let weights = kernels::pack_f32::launch(queue, n, k, Layout::RowPerOutput, &queue.upload(&b)?)?;
+        let (a, bias) = (queue.upload(&a)?, queue.upload(&bias)?);
+        let launch = |k: usize, c: &mut Buffer<f32>| {
+            let (band, finish) = (Band::new(&weights, 32..n), Finish { bias: Some(&bias), activation });
+            kernels::gemm_f32::launch(queue, Matrix::new(m, k, &a), band, finish, MatrixMut::new(m, n - 32, c))
+        };
+        let error = launch(4, &mut queue.zeros(m * n)?).unwrap_err();
+        assert_eq!(error.to_string(), "`a` has 4 columns, but the other matrix takes 5 inputs");
+        agree(queue, m * (n - 32), cpu, |c| launch(k, c))
     });
 }

@@ -59,7 +59,7 @@ fn packed_floats_are_within_the_bound() {
         let (a, b, bias) = (floats(rng, m * k), floats(rng, n * k), floats(rng, n));
         let finish = some_finish(rng, &bias);
         let expected = Expected::new(shape, &a, &b, None, finish);
-        let mut packed: Vec<_> = pack_f32::variants().map(|variant| variant.call(n, k, 1, &b)).collect();
+        let mut packed: Vec<_> = pack_f32::variants().map(|variant| variant.call(n, k, true, &b)).collect();
         packed.push(pack_f32(n, k, Layout::RowPerInput, &transpose(n, k, &b)));
         for weights in &packed {
             let c = through_views(shape, &a, |a, c| gemm_f32(a, weights, finish, c));
@@ -118,7 +118,7 @@ fn byte_weights_with_float_inputs_are_within_the_bound() {
         let finish = some_finish(rng, &bias);
         let expected = Expected::new(shape, &a, &scaled, Some(k.max(1)), finish);
         for variant in pack_i8::variants() {
-            let weights = variant.call(n, k, 1, &b);
+            let weights = variant.call(n, k, true, &b);
             let c = through_views(shape, &a, |a, c| gemm_i8_f32(a, &weights, &scales, finish, c));
             expected.check(&c, variant.name(), shape);
         }
@@ -142,7 +142,7 @@ fn byte_products_are_exact() {
                 as i8
         };
         let expected: Vec<i8> = (0..m * n).map(output).collect();
-        let mut packed: Vec<_> = pack_i8::variants().map(|variant| variant.call(n, k, 1, &b)).collect();
+        let mut packed: Vec<_> = pack_i8::variants().map(|variant| variant.call(n, k, true, &b)).collect();
         packed.push(pack_i8(n, k, Layout::RowPerInput, &transpose(n, k, &b)));
         for weights in &packed {
             let c = through_views(shape, &a, |a, c| gemm_i8(a, weights, requantize, c));

@@ -12,7 +12,7 @@ fn the_largest_byte_products_do_not_saturate() {
         // The bias cancels all but 5, so that one wrong unit shows.
         let requantize = Requantize { bias: Some(&[5 - sum; 3]), input_zero, ..Requantize::new(&[1.0; 3]) };
         for variant in pack_i8::variants() {
-            let weights = variant.call(n, k, 1, &vec![weight; n * k]);
+            let weights = variant.call(n, k, true, &vec![weight; n * k]);
             let c = through_views(shape, &vec![input; m * k], |a, c| gemm_i8(a, &weights, requantize, c));
             assert_eq!(c, [5; 6], "{}: {input} x {weight}", variant.name());
         }
@@ -24,7 +24,7 @@ fn requantizing_rounds_ties_to_even_and_saturates() {
     const N: usize = 42;
     let scales = [0.5, 1.5, -2.5, 1e30, -1e30, f32::INFINITY].repeat(N / 6);
     for variant in pack_i8::variants() {
-        let weights = variant.call(N, 1, 1, &[1; N]);
+        let weights = variant.call(N, 1, true, &[1; N]);
         let requantize = Requantize { output_zero: -3, ..Requantize::new(&scales) };
         let c = through_views((1, N, 1), &[1], |a, c| gemm_i8(a, &weights, requantize, c));
         assert_eq!(c, [-3, -1, -5, 127, -128, 127].repeat(N / 6), "{}", variant.name());
@@ -42,7 +42,7 @@ fn quantizing_products() -> Vec<(String, Product)> {
             .push((format!("q4 {}", variant.name()), Box::new(move |a, finish, c| gemm_q4(a, &weights, finish, c))));
     }
     for variant in pack_i8::variants() {
-        let weights = variant.call(3, 64, 1, &[7; 3 * 64]);
+        let weights = variant.call(3, 64, true, &[7; 3 * 64]);
         let product =
             move |a: Matrix<f32>, finish: Finish, c: MatrixMut<f32>| gemm_i8_f32(a, &weights, &[1.0; 3], finish, c);
         products.push((format!("i8 {}", variant.name()), Box::new(product)));
@@ -80,7 +80,7 @@ fn an_activation_that_is_not_finite_makes_only_its_row_nan() {
 fn floats_follow_ieee_arithmetic() {
     let (infinity, relu) = (f32::INFINITY, Finish { bias: None, activation: Activation::Relu });
     for variant in pack_f32::variants() {
-        let weights = variant.call(3, 1, 1, &[1.0, -1.0, 0.0]);
+        let weights = variant.call(3, 1, true, &[1.0, -1.0, 0.0]);
         let c = through_views((3, 3, 1), &[infinity, f32::NAN, 2.0], |a, c| gemm_f32(a, &weights, relu, c));
         assert!(c[..2] == [infinity, 0.0] && c[2..6].iter().all(|y| y.is_nan()), "{}: {c:?}", variant.name());
         assert_eq!(c[6..], [2.0, 0.0, 0.0]);

@@ -139,6 +139,7 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn call(&mut self, node: &Node, kernel: &'static Kernel) -> Result<Call> {
+        let node = super::migrate::current(node, kernel);
         let lane = self.lane(&node.device)?;
         let device = self.lanes[lane].device.as_ref();
         device.map(|device| device.code(kernel)).transpose()?;

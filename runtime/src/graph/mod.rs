@@ -8,6 +8,7 @@ mod command;
 mod compare;
 mod dot;
 mod files;
+mod migrate;
 mod order;
 mod program;
 mod replay;

@@ -14,6 +14,8 @@ use crate::cpu::Cpu;
 
 /// Each tiny size, and its goal against the Rust crates.
 const TINY: [(usize, f64); 3] = [(4, 8.0), (8, 4.0), (16, 1.7)];
+/// How many more shapes are drawn, with each size under 16.
+const ODD_TINY: usize = 8;
 
 pub fn run(bench: &mut Bench, cpu: &Cpu, shapes: &[Shape], rng: &mut Rng) {
     bench.variant("gemm_f32", gemm_f32::selected().name());
@@ -29,7 +31,9 @@ pub fn run(bench: &mut Bench, cpu: &Cpu, shapes: &[Shape], rng: &mut Rng) {
     }
     let adapters = ["openblas", "libxsmm", "onednn"].map(|name| Adapter::open(bench, name, name));
 
-    for &shape in TINY.map(|(size, _)| Shape::square(size)).iter().chain(shapes) {
+    let mut tiny: Vec<Shape> = TINY.map(|(size, _)| Shape::square(size)).into();
+    tiny.extend((0..ODD_TINY).map(|_| Shape { m: rng.usize(1..16), n: rng.usize(1..16), k: rng.usize(1..16) }));
+    for &shape in tiny.iter().chain(shapes) {
         let Shape { m, n, k } = shape;
         let (a, b) = (&*random_floats(m * k, rng), &*random_floats(k * n, rng));
         let expected: Vec<_> = reference(shape, a, |j, p| b[p * n + j].into()).iter().map(|&sum| sum as f32).collect();
