@@ -29,6 +29,8 @@ enum Command {
     Explain(crate::inspect::Explain),
     /// Renew or check the bindings that the crate in this folder commits
     Bindings(crate::bindings::Bindings),
+    /// Time each variant of each kernel of the crate in this folder
+    Bench(crate::bench::Bench),
     /// List the platforms, and whether each is ready
     Platforms(crate::setup::List),
     /// Install what platforms need
@@ -49,6 +51,7 @@ impl Command {
             Self::Plan(plan) => plan.run(),
             Self::Explain(explain) => explain.run(),
             Self::Bindings(bindings) => bindings.run(),
+            Self::Bench(bench) => bench.run(),
             Self::Platforms(list) => list.run(),
             Self::Setup(setup) => setup.run(),
             Self::Matrix(matrix) => matrix.run(),

@@ -2,6 +2,7 @@
 //!
 //! This is the library behind `cargo kernwright`. [`run`] is the whole command line.
 
+mod bench;
 mod bindings;
 mod checks;
 mod cli;

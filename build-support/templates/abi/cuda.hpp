@@ -18,8 +18,8 @@ template <class... kw_types> struct kw_list {};
 template <class kw_found, class kw_wanted> struct kw_all_fit : kw_same<kw_found, kw_wanted> {};
 template <class kw_found, class... kw_more_found, class kw_wanted, class... kw_more_wanted>
 struct kw_all_fit<kw_list<kw_found, kw_more_found...>, kw_list<kw_wanted, kw_more_wanted...>> {
-    static const bool value = kw_fits<kw_found, kw_wanted>::value &&
-                              kw_all_fit<kw_list<kw_more_found...>, kw_list<kw_more_wanted...>>::value;
+    static const bool value =
+        kw_fits<kw_found, kw_wanted>::value && kw_all_fit<kw_list<kw_more_found...>, kw_list<kw_more_wanted...>>::value;
 };
 template <class... kw_types> __host__ __device__ kw_list<kw_types...> kw_parameters_of(void (*)(kw_types...));
 

@@ -16,6 +16,7 @@ const MARGIN: usize = 512;
 /// The cases to run where each is costly.
 const FEW_CASES: usize = 40;
 const MANY_CASES: usize = 700;
+const LARGE_CASES: usize = 14;
 
 /// Uploads a case's buffers, launches with its scalars, and collects the buffers.
 pub type Launch<'a> = &'a dyn Fn(&mut Run<'_>, &[i128]) -> kernwright_runtime::Result<()>;
@@ -170,15 +171,30 @@ unsafe fn on_device(
             let collected = vec![None; tolerances.len()];
             let mut run = Run { queue: &queue, kernel, expected: &mut expected, margin, collected };
             let outcome = launch(&mut run, &values).map_err(|error| error.to_string());
-            outcome
-                .and_then(|()| run.judge(&mut judge, tolerances))
-                .map_err(|problem| format!("{problem}; {context}"))?;
+            let outcome = outcome.and_then(|()| {
+                if run.judge(&mut judge, tolerances).is_ok() {
+                    return Ok(());
+                }
+                if judge.noise.is_empty() {
+                    judge.noise = judge.noise_of(tolerances, &mut |sample| outputs(kernel, &queue, sample, launch));
+                }
+                run.judge(&mut judge, tolerances)
+            });
+            outcome.map_err(|problem| format!("{problem}; {context}"))?;
         }
     }
     if count == 0 { Err("no sizes were found that meet its conditions".to_string()) } else { Ok(count) }
 }
 
-/// A sample of the small cases. A device is given no rows that descend, or that are too far apart for its memory.
+/// What the device leaves in each buffer, if it takes the case.
+fn outputs(kernel: &Kernel, queue: &Queue, expected: &mut Expected, launch: Launch<'_>) -> Option<Vec<Vec<u8>>> {
+    let (values, collected) = (expected.case.values.clone(), vec![None; kernel.tolerances.len()]);
+    let mut run = Run { queue, kernel, expected, margin: 0, collected };
+    launch(&mut run, &values).ok()?;
+    Some(run.collected.into_iter().map(|buffer| buffer.map_or(Vec::new(), |(bytes, _)| bytes)).collect())
+}
+
+/// A sample of the small cases, and the least of the large. A device is given no rows that descend, or that are too far apart for its memory.
 fn cases(kernel: &Kernel, is_costly: bool) -> Vec<Case> {
     let mut sizes = Sizes::new(kernel, seed());
     let small = sizes.small();
@@ -190,5 +206,9 @@ fn cases(kernel: &Kernel, is_costly: bool) -> Vec<Case> {
     };
     // The tiniest come first, and the rest are mixed.
     let (step, most) = if is_costly { (5, FEW_CASES) } else { (1, MANY_CASES) };
-    small.iter().step_by(step).filter_map(|request| sizes.solve(request)).filter(fits).take(most).collect()
+    let mut cases: Vec<Case> =
+        small.iter().step_by(step).filter_map(|it| sizes.solve(it)).filter(fits).take(most).collect();
+    let large = if is_costly { Vec::new() } else { sizes.large() };
+    cases.extend(large.iter().filter_map(|request| sizes.solve(request)).filter(fits).take(LARGE_CASES));
+    cases
 }

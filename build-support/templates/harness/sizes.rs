@@ -11,7 +11,9 @@ const SMALL_BYTES: usize = 1 << 20;
 const LARGE_BYTES: usize = 20 << 20;
 /// And of one that it did.
 pub const MOST_BYTES: usize = if usize::BITS < 64 { 1 << 27 } else { 1 << 30 };
-/// Of the product of a small case's sizes.
+/// How many of a kernel's sizes its work is taken to be the product of. Any more are seldom loops of their own.
+const LOOPS: usize = 3;
+/// Of a small case.
 const SMALL_WORK: i128 = 1 << 17;
 
 /// A case whose scalars are yet to be found.
@@ -159,14 +161,14 @@ impl<'a> Sizes<'a> {
     /// Sizes whose product is about `work`. Those of `group` are large, and the others fill a tile or two.
     fn sharing(&mut self, work: i128, group: &[usize]) -> Vec<(usize, i128)> {
         let (mut held, mut left) = (Vec::new(), work as f64);
-        let others = self.sizes.len() - group.len();
-        let (low, high) = if others > 3 { (3, 9) } else { (17, 36) };
-        for &size in self.sizes.iter().filter(|size| !group.contains(size)).collect::<Vec<_>>() {
-            let length = self.random.between(low, high);
-            left /= length as f64;
+        for &size in self.sizes.iter().filter(|size| !group.contains(size)) {
+            let length = self.random.between(17, 36);
+            if held.len() + group.len() < LOOPS {
+                left /= length as f64;
+            }
             held.push((size, length));
         }
-        let each = left.powf(1.0 / group.len() as f64) as i128;
+        let each = left.powf(1.0 / group.len().min(LOOPS) as f64) as i128;
         for &size in group {
             held.push((size, each + self.random.between(1, 3 + each / 8)));
         }
@@ -205,7 +207,9 @@ impl<'a> Sizes<'a> {
         let tries = if self.arguments.scalars.len() > request.held.len() { 48 } else { 1 };
         for attempt in 0..tries {
             let mut values = self.draw(request, seed, attempt);
-            let work = self.sizes.iter().fold(1, |work: i128, size| work.saturating_mul(values[*size].max(1)));
+            let mut lengths: Vec<i128> = self.sizes.iter().map(|size| values[*size].max(1)).collect();
+            lengths.sort_unstable();
+            let work = lengths.iter().rev().take(LOOPS).fold(1, |work: i128, length| work.saturating_mul(*length));
             if request.held.is_empty() && work > SMALL_WORK && attempt < 40 {
                 continue;
             }

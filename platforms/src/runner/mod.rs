@@ -16,7 +16,11 @@ use serde::Deserialize;
 use crate::log::{Log, succeed_within};
 
 /// The user's variables that reach a program wherever it runs.
-pub(crate) const FORWARDED: [&str; 3] = ["KERNWRIGHT_MAX_ISA", "KERNWRIGHT_SEED", "KERNWRIGHT_BENCH"];
+pub(crate) const FORWARDED: [&str; 5] =
+    ["KERNWRIGHT_MAX_ISA", "KERNWRIGHT_SEED", "KERNWRIGHT_BENCH", "KERNWRIGHT_CASE", TEST_SECONDS];
+const TEST_SECONDS: &str = "KERNWRIGHT_TEST_SECONDS";
+/// The time of each generated test under an emulator, unless the user sets another.
+const EMULATED_SECONDS: &str = "0.6";
 
 /// A platform's `[runner]` table.
 #[derive(Debug, Default, Clone, PartialEq, Deserialize)]
@@ -116,6 +120,9 @@ impl Runner {
         launch.log.attach(&mut command)?;
         // Set after the log took the command line, which these would drown.
         command.envs(launch.cargo_env.iter().cloned());
+        if !self.command.is_empty() && !self.env.contains_key(TEST_SECONDS) && env::var_os(TEST_SECONDS).is_none() {
+            command.env(TEST_SECONDS, EMULATED_SECONDS);
+        }
         if let Some(name) = library_path(launch.program) {
             let users = self.env.get(name).map(OsString::from).or_else(|| env::var_os(name)).unwrap_or_default();
             let users = env::split_paths(&users).filter(|folder| !folder.as_os_str().is_empty());

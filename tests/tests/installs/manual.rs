@@ -44,7 +44,8 @@ fn the_readme_example_builds_runs_and_tests() {
 #[test]
 fn the_manifest_references_tables_are_accepted() {
     let folder = tempfile::tempdir().unwrap();
-    let tables = ["docs/manifest.md", "docs/builds.md"].map(|page| code_blocks(page, &["toml"])).concat();
+    let tables =
+        ["docs/manifest.md", "docs/signatures.md", "docs/builds.md"].map(|page| code_blocks(page, &["toml"])).concat();
     assert!(tables.len() >= 5);
     fs::write(folder.path().join("kernels.toml"), tables.concat()).unwrap();
     let plan = Manifest::read(folder.path().join("kernels.toml"))

@@ -41,9 +41,7 @@ BYTES(writes_its_input) {
         ++*(uint8_t *)x;
 }
 
-BYTES(leaves_one_unwritten) {
-    EACH if (!BUG || i != 100) y[i] = x[i];
-}
+BYTES(leaves_one_unwritten) { EACH if (!BUG || i != 100) y[i] = x[i]; }
 
 BYTES(reads_what_is_uninitialised) { EACH y[i] = x[i] | (BUG ? y[i] & 1 : 0); }
 
@@ -62,7 +60,10 @@ FLOATS(loses_the_sign_of_zero) { EACH y[i] = BUG ? x[i] + 0.0f : x[i]; }
 FLOATS(floors_through_an_int) { EACH y[i] = BUG && fabsf(x[i]) > 3e9f && isfinite(x[i]) ? 0 : floorf(x[i]); }
 FLOATS(rounds_ties_up) { EACH y[i] = BUG ? floorf(x[i] + 0.5f) : rintf(x[i]); }
 FLOATS(small_results_are_zero) { EACH y[i] = BUG && x[i] < -8 ? 0 : expf(x[i]); }
-FLOATS(infinity_becomes_nan) { EACH y[i] = BUG ? x[i] / sqrtf(fabsf(x[i]) + 1) : copysignf(sqrtf(fabsf(x[i]) + 1) - 1 / sqrtf(fabsf(x[i]) + 1), x[i]); }
+FLOATS(infinity_becomes_nan) {
+    EACH y[i] =
+        BUG ? x[i] / sqrtf(fabsf(x[i]) + 1) : copysignf(sqrtf(fabsf(x[i]) + 1) - 1 / sqrtf(fabsf(x[i]) + 1), x[i]);
+}
 
 FLOATS(three_ulps_off) {
     EACH y[i] = FAST ? nextafterf(x[i], 9) : x[i];

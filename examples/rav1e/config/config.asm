@@ -1,0 +1,6 @@
+; The settings that rav1e's x86 sources include.
+%define private_prefix rav1e
+%define ARCH_X86_32 0
+%define ARCH_X86_64 1
+%define PIC 1
+%define STACK_ALIGNMENT 16
