@@ -43,14 +43,22 @@ SIMD_INLINE vf32 vf32_load_within(const float *p, size_t n, size_t reach) {
 
 SIMD_INLINE void vf32_store_within(float *p, size_t n, size_t reach, vf32 v) {
 #ifdef VF32_AVX512
-    if (reach == 4)
-        _mm_mask_storeu_ps(p, (__mmask8)vf32_mask(n), _mm512_castps512_ps128(v));
-    else if (reach == 8)
-        _mm256_mask_storeu_ps(p, (__mmask8)vf32_mask(n), _mm512_castps512_ps256(v));
-    else
+    // gcc would join the cast and the store in a `vextractf32x4`, which faults on lanes that are masked off.
+    if (reach == 4) {
+        __m128 low = _mm512_castps512_ps128(v);
+        SIMD_KEEP_IN_REGISTER(low);
+        _mm_mask_storeu_ps(p, (__mmask8)vf32_mask(n), low);
+        return;
+    }
+    if (reach == 8) {
+        __m256 low = _mm512_castps512_ps256(v);
+        SIMD_KEEP_IN_REGISTER(low);
+        _mm256_mask_storeu_ps(p, (__mmask8)vf32_mask(n), low);
+        return;
+    }
 #endif
-        vf32_store_partial(p, n, v);
     (void)reach;
+    vf32_store_partial(p, n, v);
 }
 
 // Keeps NaN.
