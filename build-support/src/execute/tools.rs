@@ -37,7 +37,7 @@ impl Executor<'_> {
             compiled = self.run_checked(&direct, setup, &shortcut.flags, output)?;
         }
         if !compiled.succeeded || !output.is_file() {
-            return Err(failure(job, &compiled.messages));
+            return Err(self.machine.blame_variables(failure(job, &compiled.messages), &compiled.messages));
         }
         if !compiled.messages.is_empty() {
             lock(&self.warnings).push(compiled.messages);

@@ -55,9 +55,15 @@ fn library_names(table: &Node, key: &str) -> Result<Vec<String>> {
 
 fn describe(name: &str, table: &Node) -> Result<Description> {
     table.only(&[KEYS, DESCRIBING])?;
-    if DESCRIBING.iter().chain(&["headers"]).all(|key| table.get(key).is_none()) {
-        let known = Description::all();
-        let known: Vec<&str> = known.iter().map(|sdk| sdk.name.as_str()).collect();
+    let known = Description::all();
+    let known: Vec<&str> = known.iter().map(|sdk| sdk.name.as_str()).collect();
+    let has_any = |keys: &[&str]| keys.iter().any(|key| table.get(key).is_some());
+    // A library's name is description enough, unless the SDK's looks like a slip.
+    let is_slip = names::nearest(name, &known).is_some_and(|(_, is_near)| is_near);
+    let links_itself =
+        table.texts_of("link")?.iter().chain(&table.texts_of("link_static")?).any(|library| library == name);
+    let is_library = links_itself || (!is_slip && has_any(&["link", "link_static", "load"]));
+    if !has_any(DESCRIBING) && !has_any(&["headers"]) && !is_library {
         let describing = "to describe an SDK of your own, give its `headers`, `variables` or `pkg_config`";
         return Err(table.error("unknown SDK").help(names::suggest(name, &known)).help(describing));
     }

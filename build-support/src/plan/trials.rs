@@ -143,8 +143,10 @@ fn try_row(machine: &Machine, isa: &Isa, compiler: &Compiler, language: Language
     }
     // A compiler that takes no source at all says nothing of the row.
     if let Trial::Rejected { message } = machine.try_compile(compiler, &[], extension(language), NOT_EMPTY)? {
-        let error = kernwright_probes::Error::new(format!("`{name}` cannot compile an empty source")).detail(message);
-        return Err(error.help(format!("check its flags: {}", compiler.args.join(" "))));
+        let error = kernwright_probes::Error::new(format!("`{name}` cannot compile an empty source")).detail(&message);
+        return Err(machine
+            .blame_variables(error, &message)
+            .help(format!("check its flags: {}", compiler.args.join(" "))));
     }
     Ok(Attempt::Dropped(Lack::Compiler(first_rejection.unwrap_or_else(|| "MSVC does not support it".to_owned()))))
 }

@@ -147,6 +147,8 @@ impl Build {
             let folders: Vec<String> = lists.collect();
             built.libraries.extend(folders.iter().flat_map(|list| list.lines()).map(PathBuf::from));
         }
+        // Those with such a list hold stubs, which only a linker can read.
+        built.libraries.retain(|folder| !folder.join(SDK_FOLDERS).exists());
         built.libraries.push(outputs.join(session.options.profile_folder()).join("deps"));
         built.libraries.push(session.toolchain.libraries(&self.target));
         for message in messages.iter().filter(|message| is_for_target(&message.executable)) {

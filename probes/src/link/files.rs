@@ -31,8 +31,8 @@ impl LinkPlan {
         if let (Some(name), Some(elf)) = (&self.keeper, keeper.machine) {
             save(&folder.join(format!("lib{name}.a")), &archive(&elf.object_referring_to(&keeper.anchors)))?;
         }
-        for (name, file) in &self.bundled {
-            let folder = self.bundle_folder();
+        for (name, file) in &self.real_files {
+            let folder = self.real_files_folder();
             fs::create_dir_all(&folder).map_err(|cause| Error::io("make", &folder, &cause))?;
             alias(file, &folder.join(name))?;
         }
@@ -57,24 +57,18 @@ impl LinkPlan {
         keeper.machine = Some(elf);
         keeper.note(link, &mut symbols);
 
-        let [shared, fixed] = ["so", "a"].map(|end| self.folder.join(format!("lib{}.{end}", link.linker_name())));
-        remove(&shared)?;
-        remove(&fixed)?;
+        let offered = self.folder.join(self.file_name(link));
         if link.offer == Offer::Original {
-            return alias(file, &shared);
+            return alias(file, &offered);
         }
+        remove(&offered)?;
         let stub = elf.shared_library(&soname, &[], &symbols, &self.imports(link));
-        // `cargo run` has the loader search this folder, where it must not meet a stub under a library's own name.
-        // Linkers go by a file's contents, so they take it as well under the archive's.
-        match (link.offer, &link.binding) {
-            (Offer::Public, Binding::Pinned(_)) => {
-                save(&self.folder.join(format!("lib{}.so", link.alias)), &stub)?;
-                let needs: String = self.indirect_names().iter().map(|name| format!(" -l{name}")).collect();
-                save(&fixed, format!("INPUT(-l{}{needs})\n", link.alias).as_bytes())
-            }
-            (Offer::Public, _) => save(&fixed, &stub),
-            _ => save(&shared, &stub),
+        let needs = self.indirect_names();
+        if link.offer != Offer::Public || needs.is_empty() {
+            return save(&offered, &stub);
         }
+        save(&self.folder.join(format!("lib{}.so", link.alias)), &stub)?;
+        save(&offered, format!("INPUT(-l{} -l{})\n", link.alias, needs.join(" -l")).as_bytes())
     }
 
     /// What a stub asks of the program. A linker exports each of these that the program has, and insists on the callbacks.

@@ -78,8 +78,8 @@ pub struct LinkPlan {
     system_libraries: Vec<String>,
     /// The symbols that its shared libraries expect of the program.
     callbacks: Vec<String>,
-    /// The files that a packaging tool bundles, each with the name that the loader asks for.
-    bundled: Vec<(String, PathBuf)>,
+    /// The libraries that are looked for on the search path by others than the linker, each with the name looked for.
+    real_files: Vec<(String, PathBuf)>,
     is_static: bool,
     folder: PathBuf,
     format: ObjectFormat,
@@ -199,8 +199,8 @@ impl LinkPlan {
         if self.links.iter().any(|link| link.binding != Binding::Framework) {
             directives.push(Directive::LinkSearch(self.folder.clone()));
         }
-        if !self.bundled.is_empty() {
-            directives.push(Directive::LinkSearch(self.bundle_folder()));
+        if !self.real_files.is_empty() {
+            directives.push(Directive::LinkSearch(self.real_files_folder()));
         }
         directives.extend(self.libraries_for_rustc().into_iter().map(Directive::LinkLib));
         let search_path = if self.format == ObjectFormat::Coff { "PATH" } else { "DYLD_LIBRARY_PATH or an rpath" };
@@ -252,9 +252,10 @@ impl LinkPlan {
         names
     }
 
-    /// maturin looks for a wheel's libraries on the search path, by the names that the loader asks for.
-    fn bundle_folder(&self) -> PathBuf {
-        self.folder.join(format!("bundle-{}", fingerprint(&[&format!("{:?}", self.bundled)])))
+    /// `cargo run` has the loader search the linker's folders in the order of their names, so this one comes before the
+    /// stubs' there. For the linker it comes after. maturin searches them too, for the libraries of a wheel.
+    fn real_files_folder(&self) -> PathBuf {
+        self.folder.with_file_name(format!("files-{}", fingerprint(&[&format!("{:?}", self.real_files)])))
     }
 }
 

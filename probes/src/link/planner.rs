@@ -26,11 +26,11 @@ pub(super) fn plan(machine: &Machine, sdk: &Sdk) -> Result<LinkPlan> {
         link.is_kept = linked.is_asked_for && link.can_be_kept();
         links.push(link);
     }
-    let (mut callbacks, mut bundled, mut keeper) = (Vec::new(), Vec::new(), None);
+    let (mut callbacks, mut real_files, mut keeper) = (Vec::new(), Vec::new(), None);
     if target.format() == ObjectFormat::Elf {
         planner.add_needs(&mut links)?;
         callbacks = callbacks::settle(&planner.loader, &mut links);
-        bundled = planner.bundled(&links)?;
+        real_files = planner.real_files(&links)?;
         if links.iter().any(|link| link.is_kept) {
             let aliases: Vec<&str> = links.iter().map(|link| &*link.alias).collect();
             keeper = Some(format!("keep-{}", fingerprint(&aliases)));
@@ -41,7 +41,7 @@ pub(super) fn plan(machine: &Machine, sdk: &Sdk) -> Result<LinkPlan> {
         links,
         keeper,
         callbacks,
-        bundled,
+        real_files,
         title: sdk.title.clone(),
         root: sdk.root.clone(),
         library_dirs: sdk.library_dirs.clone(),
@@ -175,21 +175,25 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// The files that a portable program takes from the install.
-    fn bundled(&self, links: &[Link]) -> Result<Vec<(String, PathBuf)>> {
-        let mut bundled = Vec::new();
-        for library in links.iter().map(|link| &link.library) {
-            if !self.is_portable || library.kind != LibraryKind::Shared || self.is_toolchains(library) {
-                continue;
+    /// The real file for each stub that has a library's own name, and all that a portable program takes from the install.
+    fn real_files(&self, links: &[Link]) -> Result<Vec<(String, PathBuf)>> {
+        let mut files: Vec<(String, PathBuf)> = Vec::new();
+        for link in links {
+            let library = &link.library;
+            if self.is_portable && library.kind == LibraryKind::Shared && !self.is_toolchains(library) {
+                files.push((name_for_loader(&library.path)?, library.path.clone()));
+                files.extend(self.loader.own_needs(&library.path)?);
             }
-            let mut files = vec![(name_for_loader(&library.path)?, library.path.clone())];
-            files.extend(self.loader.own_needs(&library.path)?);
-            for (name, file) in files {
-                if bundled.iter().all(|(known, _)| *known != name) {
-                    bundled.push((name, file));
-                }
+            if matches!(link.offer, Offer::Public | Offer::Replacement) {
+                let file = match (&link.binding, library.kind) {
+                    (Binding::ByName(name), LibraryKind::Driver) => self.loader.choice(name),
+                    _ => Some(library.path.clone()),
+                };
+                files.extend(file.map(|file| (format!("lib{}.so", library.name), file)));
             }
         }
-        Ok(bundled)
+        files.sort_by(|first, second| first.0.cmp(&second.0));
+        files.dedup_by(|later, first| later.0 == first.0);
+        Ok(files)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Compiler, Family, Machine, Trial};
-use crate::{Directive, Error, Result};
+use crate::{Directive, Error, ObjectFormat, Result};
 
 const REFUSES_LIBCXX: &str = "#include <cstddef>\n#ifdef _LIBCPP_VERSION\n#error the library is libc++\n#endif\n";
 
@@ -29,10 +29,13 @@ impl Machine {
             directives.extend(["static=c++", "static=c++abi"].map(|library| Directive::LinkLib(library.into())));
         } else if !self.has_static_cxx_runtime() || name == "c++_shared" {
             directives.push(Directive::LinkLib(name));
+        } else if matches!(self.target.format(), ObjectFormat::Wasm | ObjectFormat::MachO) {
+            // Their linkers cannot be told to take an archive, so rustc must find it.
+            directives.push(Directive::LinkLib(format!("static={name}")));
         } else {
             directives.extend(self.folder_of_archive(compiler, &name)?);
             directives.push(Directive::LinkLib(format!("static:-bundle={name}")));
-            if name == "c++" && self.target.vendor != "apple" {
+            if name == "c++" && self.target.os == "linux" {
                 directives.push(Directive::LinkLib("static:-bundle=c++abi".into()));
             }
         }

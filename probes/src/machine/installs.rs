@@ -20,7 +20,8 @@ impl Machine {
     pub(crate) fn builds_staticlib(&self) -> bool {
         let says_so = |manifest: &Path| {
             let text = String::from_utf8_lossy(&read_bytes(manifest).unwrap_or_default()).into_owned();
-            text.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains("staticlib")))
+            let mut code = text.lines().filter_map(|line| line.split('#').next());
+            code.any(|line| line.split(['"', '\'']).any(|word| word == "staticlib"))
         };
         let manifest_in = |name| Some(self.path(&self.unwatched_env(name)?.to_string_lossy()).join("Cargo.toml"));
         let Some(own) = manifest_in("CARGO_MANIFEST_DIR") else { return false };

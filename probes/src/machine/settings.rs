@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Language, Machine};
+use crate::{Error, ObjectFormat};
 
 impl Machine {
     /// The flags that Cargo gives rustc for the target.
@@ -11,10 +12,11 @@ impl Machine {
         flags.split('\x1f').map(String::from).collect()
     }
 
-    /// Whether programs are fully static, through `+crt-static` or by the target's default. Windows has none that are.
+    /// Whether programs are fully static, through `+crt-static` or by the target's default. On Windows and
+    /// WebAssembly the feature means something else.
     pub fn is_static(&self) -> bool {
         *self.is_static.get_or_init(|| {
-            if self.target.os == "windows" {
+            if matches!(self.target.format(), ObjectFormat::Coff | ObjectFormat::Wasm) {
                 return false;
             }
             if self.target.has_cfg("target_feature", Some("crt-static")) {
@@ -72,9 +74,33 @@ impl Machine {
         flags
     }
 
+    /// `error`, with a line for each of the user's variables that holds a flag which a tool's `message` speaks of.
+    pub fn blame_variables(&self, mut error: Error, message: &str) -> Error {
+        for variable in ["CC", "CXX", "CPPFLAGS", "CFLAGS", "CXXFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"] {
+            for name in self.target_spellings(variable) {
+                let Some(value) = self.unwatched_env(&name).map(|value| value.to_string_lossy()) else { continue };
+                if let Some(flag) = value.split_whitespace().find(|flag| speaks_of(message, flag)) {
+                    error = error.help(format!("`{flag}` comes from {name}"));
+                }
+            }
+        }
+        error
+    }
+
     /// Whether another crate, which reads the process's variables, sees the same value of `name` as this machine.
     pub(crate) fn shares_with_process(&self, name: &str) -> bool {
         let of_process = std::env::var_os(name).filter(|value| !value.is_empty());
         !self.is_fixture() && self.unwatched_env(name) == of_process.as_deref()
     }
+}
+
+/// Whether `message` has `flag`, or the value after its `=`, as a whole word.
+fn speaks_of(message: &str, flag: &str) -> bool {
+    if !flag.starts_with(['-', '/']) {
+        return false;
+    }
+    let value = flag.split_once('=').map(|(_, value)| value).filter(|value| value.len() > 2);
+    let mut words = message.split(|letter: char| letter.is_whitespace() || "'\"`‘’[]():;".contains(letter));
+    // gcc cites `-Werror` as `-Werror=unused`.
+    words.any(|word| word == flag || Some(word) == value || (flag == "-Werror" && word.starts_with(flag)))
 }

@@ -131,24 +131,6 @@ impl Machine {
         self.run_trial(compiler, flags, extension, source, Some(link_flags))
     }
 
-    /// [`Machine::try_compile`], with a rejection and a breakdown as one.
-    ///
-    /// # Errors
-    /// The compiler's message.
-    pub fn trial(
-        &self,
-        compiler: &Compiler,
-        flags: &[String],
-        extension: &str,
-        source: &str,
-    ) -> std::result::Result<(), String> {
-        match self.try_compile(compiler, flags, extension, source) {
-            Ok(Trial::Accepted) => Ok(()),
-            Ok(Trial::Rejected { message }) => Err(message),
-            Err(error) => Err(error.to_string()),
-        }
-    }
-
     fn declared_trial(&self, compiler: &Compiler, flags: &[String]) -> Trial {
         let is_given = |word: &String| {
             compiler.program.ends_with(word)

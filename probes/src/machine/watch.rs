@@ -118,8 +118,7 @@ impl Machine {
         if self.is_fixture() {
             return;
         }
-        let mut busy = self.busy_folders();
-        busy.extend(self.unwatched_env("CARGO_MANIFEST_DIR").map(|folder| resolved(folder.as_ref())));
+        let busy = self.busy_folders();
         let consulted = &mut *lock(&self.consulted);
         settle(&mut consulted.absent);
         for path in consulted.absent.drain(..) {

@@ -13,7 +13,7 @@ fn a_crate_for_an_old_rust_builds_and_fails_cleanly() {
     write_script(&user.root().join("tools/ar"), "exec ar \"$@\"");
     user.file("Cargo.toml", package)
         .file("kernels.toml", "[library.l]\nportable = 'a.cpp'\n[sdk.m]\nheaders = ['math.h']")
-        .file("a.cpp", "int one() { return 1; }");
+        .file("a.cpp", format!("const char *never_cached = {:?};", user.root()));
     let mut build = user.command(&["build", "-vv"]);
     build.env("AR", "./tools/ar").env("CXXSTDLIB", "").env("CC_ENABLE_DEBUG_OUTPUT", "1");
     run(&mut build)
@@ -48,6 +48,12 @@ fn an_install_is_awaited_with_no_dangling_link_and_no_scan() {
         .succeeds();
     std::fs::rename(project.path("staged"), project.path("opt")).unwrap();
     user.cargo(&["run", "-q"]).succeeds().says("true");
+
+    user.file("kernels.toml", "[sdk.late]\noptional = true\nlink = ['late']\nplaces = ['vendor/late']");
+    user.cargo(&["run", "-q"]).succeeds().says("false");
+    user.file("src/unused.txt", "").cargo(&["build", "-v"]).succeeds().says("Fresh linking_awaited");
+    std::fs::rename(project.path("opt"), user.root().join("vendor")).unwrap();
+    user.cargo(&["run", "-q"]).succeeds().says("true");
 }
 
 #[test]
@@ -78,6 +84,11 @@ fn a_staticlib_lists_the_libraries_by_their_own_names() {
     let cargo = |args: &[&str]| run(user.command(args).env("FOO", project.root())).succeeds();
     cargo(&["run", "-q"]).says("42");
     run(&mut Downstream::outside_cargo(user.binary())).succeeds().says("42");
+
+    // Cargo puts the linker's folders on the loader's path, where a stub has the very name that the program asks for.
+    run(user.command(&["run", "-q"]).env("FOO", project.root()).env("KERNWRIGHT_LINK", "portable"))
+        .succeeds()
+        .says("42");
 
     let printed = cargo(&["rustc", "--lib", "--", "--print=native-static-libs"]).stderr;
     let listed = printed.lines().find_map(|line| line.split_once("native-static-libs: ")).unwrap().1;

@@ -160,3 +160,17 @@ fn apples_systems_are_told_apart() {
             && !suits("both", "aarch64-apple-ios-sim")
     );
 }
+
+#[test]
+fn a_flag_that_the_compiler_refuses_is_traced_to_its_variable() {
+    let project = Project::new(&[("a.c", ANSWER)]);
+    for rows in ["", "avx2 = 'a.c'"] {
+        project.write("kernels.toml", format!("[library.l]\nportable = 'a.c'\n{rows}"));
+        for flag in ["-fno-such-thing", "-mtune=nonesuch"] {
+            let machine = project.machine().var("CFLAGS", "-O2 -pipe").var("HOST_CFLAGS", flag);
+            let error = project.build_on(&machine).unwrap_err().to_string();
+            holds(&error, &[&format!("`{flag}` comes from HOST_CFLAGS")]);
+            lacks(&error, &["comes from CFLAGS"]);
+        }
+    }
+}

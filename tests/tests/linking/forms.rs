@@ -116,3 +116,16 @@ fn a_folder_in_rustflags_does_not_replace_a_library_with_a_plain_name() {
     let machine = named(&project).var("CARGO_MANIFEST_DIR", project.root()).var("CARGO_ENCODED_RUSTFLAGS", &rival);
     assert_eq!(output_of(&link(&project, &machine, &[&rival]).unwrap()), "42");
 }
+
+#[test]
+fn a_librarys_name_is_description_enough_and_its_variables_work() {
+    let source = "extern __thread int local; extern int shared; extern const int fixed; int foo(void);
+        int answer(void) { local += 10; shared += 10; return foo() + fixed; }";
+    let project = project("", source);
+    project.write("kernels.toml", "[library.l]\nportable = 'c/a.c'\n[sdk.foo]\nlink = ['foo']");
+    let library =
+        "__thread int local = 10; int shared = 10; const int fixed = 2; static int sum(void) { return local + shared; }
+        static void *choose(void) { return sum; } int foo(void) __attribute__((ifunc(\"choose\")));";
+    shared_library(&project, "sdk/lib/libfoo.so.3", library, &[]);
+    assert_eq!(answer(&project, &project.machine().var("KERNWRIGHT_FOO_ROOT", project.path("sdk"))), "42");
+}

@@ -19,7 +19,7 @@ fn on_windows(path: &Path) -> String {
 }
 
 #[test]
-#[ignore = "needs Wine, and Zig for Windows"]
+#[ignore = "needs Wine, and gcc for Windows"]
 fn heavy_a_kernel_crate_is_built_on_windows() {
     let options = options_for("windows", TARGET, "x86_64-w64-mingw32-gcc");
     let program = |user: &Downstream, name: &str| {
@@ -33,7 +33,8 @@ fn heavy_a_kernel_crate_is_built_on_windows() {
     let script = program(&script, "windows_script");
 
     let user = readme_example("windows_user");
-    let (zig, out) = (on_windows(&installed("zig-windows").join("ziglang/zig.exe")), user.root().join("target/öut"));
+    let tools = on_windows(&installed("mingw-windows").join("env/Library/mingw-w64/bin"));
+    let out = user.root().join("target/öut");
     std::fs::create_dir_all(&out).unwrap();
     let build = || {
         let mut command = wine(&script);
@@ -42,12 +43,7 @@ fn heavy_a_kernel_crate_is_built_on_windows() {
             .env("OUT_DIR", on_windows(&out))
             .env("CARGO_MANIFEST_DIR", on_windows(user.root()));
         command.envs([("HOST", TARGET), ("TARGET", TARGET), ("CARGO_CFG_TARGET_ARCH", "x86_64"), ("NUM_JOBS", "2")]);
-        // Zig spells the target in its own way, and would build for this very CPU.
-        command.env("CC", format!("{zig} cc")).env("AR", format!("{zig} ar")).env("CRATE_CC_NO_DEFAULTS", "1");
-        command
-            .env("CFLAGS", "--target=x86_64-windows-gnu")
-            .env("KERNWRIGHT_STRICT", "1")
-            .env("CC_ENABLE_DEBUG_OUTPUT", "1");
+        command.env("WINEPATH", &tools).env("KERNWRIGHT_STRICT", "1").env("CC_ENABLE_DEBUG_OUTPUT", "1");
         run(&mut command).succeeds()
     };
     let directives = build().says("count.c\"").stdout;

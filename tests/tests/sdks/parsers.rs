@@ -95,6 +95,20 @@ proptest! {
     }
 
     #[test]
+    fn a_linker_script_is_read_however_it_is_laid_out(gap in "[ \t\r\n,]{1,3}", remark in "[^*]{0,40}", noise in "\\PC{0,40}") {
+        let (_folder, tree) = computer();
+        let tree = tree.opencl_headers("/include", "3.0").library("/lib/libreal.so.1").library("/lib/libextra.so");
+        let links = |script: String| {
+            let machine = tree.clone().file("/lib/libOpenCL.so", script).machine().var("OPENCL_ROOT", "/");
+            let plan = Request::new("opencl").link(["OpenCL"]).plan(&machine).ok()?;
+            Some(plan.link?.links.into_iter().map(|link| link.library.path).collect::<Vec<_>>())
+        };
+        let script = format!("/*{remark}*/ OUTPUT_FORMAT(a){gap}GROUP({gap}libreal.so.1{gap}AS_NEEDED(-lextra){gap})");
+        prop_assert_eq!(links(script), Some(vec![tree.path("/lib/libreal.so.1"), tree.path("/lib/libextra.so")]));
+        prop_assert_eq!(links(format!("INPUT({noise}")), None);
+    }
+
+    #[test]
     fn versions_compare_by_number(a in prop::collection::vec(0..300u64, 1..5), b in prop::collection::vec(0..300u64, 1..5)) {
         let read = |numbers: &[u64]| {
             let dotted: Vec<String> = numbers.iter().map(|number| format!("{number:02}")).collect();

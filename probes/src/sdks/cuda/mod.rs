@@ -336,7 +336,8 @@ fn static_needs(install: &Install, library: &str) -> StaticNeeds {
         _ => &["culibos"],
     });
     let calls_runtime = own.last().is_some_and(|last| last == "culibos") || library == "cudadevrt";
-    let has_shared_runtime = install.wanted.link.iter().any(|it| it.name == "cudart" && !it.must_be_static);
+    let has_shared_runtime =
+        !install.machine.is_static() && install.wanted.link.iter().any(|it| it.name == "cudart" && !it.must_be_static);
     if calls_runtime && !has_shared_runtime {
         own.push("cudart".into());
     }

@@ -139,6 +139,11 @@ impl Choice<'_> {
             return Ok(Some(Nvcc { compiler, host_compiler: host, host_family, warnings: Vec::new() }));
         };
         let cause = message.lines().find(|line| line.contains("error")).or(message.lines().next()).unwrap_or("failed");
+        // No other host compiler would mend what nvcc's own variables got wrong.
+        if cause.starts_with("nvcc fatal") && !self.flags.trim().is_empty() && !cause.contains("host compiler") {
+            let error = Error::new(format!("nvcc refuses its flags: {}", cause.trim()));
+            return Err(machine.blame_variables(error, cause));
+        }
         if is_clash_with_c_library(cause) {
             return Err(self.clash(&message));
         }
