@@ -22,15 +22,18 @@ pub enum Processor {
     OpenCl,
     /// A CUDA device.
     Cuda,
+    /// The compute DSP of a Qualcomm device.
+    Hexagon,
 }
 
 impl Processor {
-    /// The name in manifests and programs: `cpu`, `opencl` or `cuda`.
+    /// The name in manifests and programs: `cpu`, `opencl`, `cuda` or `hexagon`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
             Self::OpenCl => "opencl",
             Self::Cuda => "cuda",
+            Self::Hexagon => "hexagon",
         }
     }
 }
@@ -41,6 +44,8 @@ impl Processor {
 pub enum DeviceKind {
     /// An OpenCL device that runs on the host's cores.
     Cpu,
+    /// A Hexagon DSP.
+    Dsp,
     /// Any other.
     Gpu,
 }
@@ -266,7 +271,7 @@ pub struct Step {
 pub struct Module {
     /// The source file's name.
     pub name: &'static str,
-    /// OpenCL C, or CUDA machine code and PTX.
+    /// OpenCL C, CUDA machine code and PTX, or DSP libraries.
     pub image: &'static [u8],
     /// OpenCL C that compiles after `image` only if the definitions match the signatures.
     pub checks: &'static str,

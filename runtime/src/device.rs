@@ -40,7 +40,7 @@ struct Inner {
 
 impl Device {
     /// `index` is the place in the backend's list; a device over a user's context has none.
-    #[cfg(any(feature = "opencl", feature = "cuda"))]
+    #[cfg(any(feature = "opencl", feature = "cuda", feature = "hexagon"))]
     pub(crate) fn new(
         processor: Processor,
         index: Option<usize>,

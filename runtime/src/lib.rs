@@ -20,7 +20,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `graph` (default) | Programs, graphs and the runner |
-//! | `opencl`, `cuda` | That backend. Its library is loaded at first use, so a program starts without it |
+//! | `opencl`, `cuda`, `hexagon` | That backend. Its library is loaded at first use, so a program starts without it |
 //! | `opencl3`, `cudarc` | Conversions from that crate's contexts and buffers |
 //! | `half` | `half::f16` and `half::bf16` as elements |
 
@@ -40,14 +40,18 @@ mod element;
 mod error;
 #[cfg(feature = "graph")]
 mod graph;
+#[cfg(feature = "hexagon")]
+pub mod hexagon;
 mod host;
 mod launch;
-#[cfg(any(feature = "opencl", feature = "cuda"))]
+#[cfg(any(feature = "opencl", feature = "cuda", feature = "hexagon"))]
 mod loader;
 mod memory;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod queue;
+#[cfg(any(feature = "opencl", feature = "hexagon"))]
+mod spares;
 mod stream;
 
 pub use buffer::{Buffer, Packed, Pinned, Slice, SliceMut};

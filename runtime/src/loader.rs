@@ -38,6 +38,7 @@ macro_rules! api {
 pub(crate) use api;
 
 /// The text in a buffer that C has filled.
+#[cfg(any(feature = "opencl", feature = "cuda"))]
 pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).trim().to_owned()
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod c;
 pub(crate) mod cuda;
+#[cfg(feature = "devices")]
+pub(crate) mod hexagon;
 pub(crate) mod layout;
 pub(crate) mod opencl;
 

@@ -8,7 +8,7 @@ use super::Contents;
 use super::image_name;
 use super::{ALLOW_IN_MODULES, checks, doc_comment, indent, raw, types};
 use crate::abi::layout;
-use crate::manifest::device::{CUDA, DeviceSpec, OPENCL};
+use crate::manifest::device::{BACKENDS, DeviceSpec, HEXAGON, OPENCL};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::syntax::condition::Condition;
 use crate::manifest::syntax::expr::Expr;
@@ -122,7 +122,7 @@ fn layout(layout: &Packed, user: &Kernel) -> String {
     let spell = |dim: &str| format!("w[{}]", layout.dims.iter().position(|name| name == dim).unwrap_or(0));
     let length = |row: &str| format!("({}).0", checks::size(layout.length(row), &spell));
     let mut arms = String::new();
-    for backend in [CUDA, OPENCL] {
+    for backend in BACKENDS {
         arms += &format!("        ({}, _) => {},\n", processor(backend), length(backend));
     }
     for isa in user.variants.iter().map(|variant| &variant.isa) {
@@ -138,7 +138,11 @@ fn layout(layout: &Packed, user: &Kernel) -> String {
 }
 
 fn processor(backend: &str) -> &'static str {
-    if backend == OPENCL { "kw_runtime::Processor::OpenCl" } else { "kw_runtime::Processor::Cuda" }
+    match backend {
+        OPENCL => "kw_runtime::Processor::OpenCl",
+        HEXAGON => "kw_runtime::Processor::Hexagon",
+        _ => "kw_runtime::Processor::Cuda",
+    }
 }
 
 /// The Rust type of a buffer's elements. An enum is its integer there.

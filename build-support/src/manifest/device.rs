@@ -1,4 +1,4 @@
-//! A kernel's `opencl` and `cuda` keys.
+//! A kernel's `opencl`, `cuda` and `hexagon` keys.
 
 use kernwright_probes::Result;
 
@@ -10,7 +10,8 @@ use crate::manifest::test_settings::Tolerances;
 
 pub(crate) const OPENCL: &str = "opencl";
 pub(crate) const CUDA: &str = "cuda";
-pub(crate) const BACKENDS: &[&str] = &[CUDA, OPENCL];
+pub(crate) const HEXAGON: &str = "hexagon";
+pub(crate) const BACKENDS: &[&str] = &[CUDA, HEXAGON, OPENCL];
 const KEYS: &[&str] =
     &["source", "global", "local", "when", "feature", "target", "include", "defines", "flags", "tolerance"];
 const CUDA_BLOCK: [usize; 3] = [256, 1, 1];
@@ -43,7 +44,30 @@ impl DeviceSpec {
         Ok(specs)
     }
 
+    /// The DSP calls a plain C function once, so its launch has no sizes to give.
+    fn read_hexagon(node: &Node, signature: &Signature) -> Result<Self> {
+        let mut source = node;
+        if matches!(node.value, Value::Table(_)) {
+            node.only(&[&["source", "when", "feature", "target", "include", "defines", "flags", "tolerance"]])?;
+            source = node.require("source", "\"dsp/kernel.c\"")?;
+        }
+        Ok(Self {
+            backend: HEXAGON,
+            place: node.place.clone(),
+            source: source.path()?,
+            gate: Gate::read(node)?,
+            options: Options::read(node)?,
+            global: vec![Expr::Literal(1)],
+            local: vec![1],
+            tolerance: Tolerances::read(node, signature)?,
+            clang: true,
+        })
+    }
+
     fn read(backend: &'static str, table: &Node, signature: &Signature) -> Result<Self> {
+        if backend == HEXAGON {
+            return Self::read_hexagon(table, signature);
+        }
         if !matches!(table.value, Value::Table(_)) {
             let help =
                 format!("a launch needs its size: {backend} = {{ source = \"..\", global = [\"n\"], local = [64] }}");

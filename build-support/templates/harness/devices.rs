@@ -96,10 +96,10 @@ fn is_required(backend: Processor) -> bool {
     match variable("KERNWRIGHT_REQUIRE_DEVICES", option_env!("KERNWRIGHT_REQUIRE_DEVICES")) {
         Some(list) => {
             let names: Vec<&str> = list.split(',').map(str::trim).collect();
-            let is_known = |name: &&str| ["opencl", "cuda", "none", ""].contains(name);
+            let is_known = |name: &&str| ["opencl", "cuda", "hexagon", "none", ""].contains(name);
             assert!(
                 names.iter().all(is_known),
-                "KERNWRIGHT_REQUIRE_DEVICES is `none`, `opencl`, `cuda` or `opencl,cuda`"
+                "KERNWRIGHT_REQUIRE_DEVICES is `none`, or a list of `opencl`, `cuda` and `hexagon`"
             );
             names.contains(&backend.name())
         }
@@ -165,8 +165,8 @@ unsafe fn on_device(
         let is_aligned = kernel.arguments.buffers.iter().any(|buffer| buffer.address.is_some_and(|at| values[at] > 1));
         let mut expected =
             judge.expect(case, contents).map_err(|problem| format!("portable failed: {problem}; {context}"))?;
-        // Only CUDA passes a misaligned pointer on. The exact size is for tools that know where a buffer ends.
-        let misalignment = if device.processor() == Processor::Cuda && !is_aligned { count % 8 } else { 0 };
+        // OpenCL passes no misaligned pointer on. The exact size is for tools that know where a buffer ends.
+        let misalignment = if device.processor() != Processor::OpenCl && !is_aligned { count % 8 } else { 0 };
         for margin in [MARGIN + misalignment, 0] {
             let collected = vec![None; tolerances.len()];
             let mut run = Run { queue: &queue, kernel, expected: &mut expected, margin, collected };

@@ -8,11 +8,11 @@ use opencl_sys::*;
 
 use super::api::{Api, Raw, call, check, create, is, query};
 use super::program::{Builder, Loaded};
-use super::spares::Spares;
 use crate::describe::{Case, DeviceKind, Kernel, Step};
 use crate::driver::{Address, Driver, Entry, Geometry, Handle, Object, Properties, lock};
 use crate::error::Result;
 use crate::loader::{handle, raw};
+use crate::spares::Spares;
 
 /// Spare buffers take at most this much, and at most a sixteenth of the device's memory.
 const MOST_SPARE_BYTES: u64 = 1 << 30;

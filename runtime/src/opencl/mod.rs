@@ -4,7 +4,6 @@ mod api;
 mod context;
 mod program;
 mod signature;
-mod spares;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

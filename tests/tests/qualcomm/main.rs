@@ -3,5 +3,6 @@
 
 mod fastrpc;
 mod imports;
+mod kernels;
 mod qnn;
 mod support;

@@ -3,6 +3,7 @@
 mod checks;
 mod exports;
 mod interface;
+mod kernels;
 mod skel;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::plan::context::Context;
 use crate::plan::draft::Draft;
 use crate::plan::toolchain;
 use interface::Interface;
+pub(super) use kernels::plan_image;
 use skel::{Skel, Tools};
 
 /// The first version with floats in HVX, and the oldest that recent SDKs have.

@@ -2,9 +2,9 @@
 
 use kernwright_probes::Result;
 
-use super::{cuda, opencl};
+use super::{cuda, hexagon, opencl};
 use crate::generate::{Contents, Devices, KernelPlan, Module, image_name};
-use crate::manifest::device::{CUDA, DeviceSpec, OPENCL};
+use crate::manifest::device::{CUDA, DeviceSpec, HEXAGON, OPENCL};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::Options;
 use crate::model::SourceKind;
@@ -24,9 +24,11 @@ pub(in crate::plan) fn plan_modules(context: &Context, draft: &mut Draft, conten
     }
     let modules = &mut contents.devices.modules;
     let is_docs = context.machine.is_docs_rs();
-    if !is_docs && context.manifest.names_sdk(CUDA) && context.sdks.get(CUDA).is_none() {
-        // It is optional and absent, which was reported, or its own table turns it off.
-        modules.retain(|module| module.spec.backend != CUDA);
+    for sdk in [CUDA, HEXAGON] {
+        if !is_docs && context.manifest.names_sdk(sdk) && context.sdks.get(sdk).is_none() {
+            // It is optional and absent, which was reported, or its own table turns it off.
+            modules.retain(|module| module.spec.backend != sdk);
+        }
     }
     let has_cuda = !is_docs && modules.iter().any(|module| module.spec.backend == CUDA);
     let toolkit = if has_cuda { Some(cuda::image_toolkit(context, draft)?) } else { None };
@@ -35,6 +37,10 @@ pub(in crate::plan) fn plan_modules(context: &Context, draft: &mut Draft, conten
         let image = image_name(position);
         match &toolkit {
             _ if module.spec.backend == OPENCL => opencl::plan_image(context, draft, module, &image)?,
+            _ if module.spec.backend == HEXAGON && !is_docs => {
+                hexagon::plan_image(context, draft, module, draft.output(&image))?;
+                continue;
+            }
             Some(toolkit) => {
                 context.files.require_folders(&module.options)?;
                 cuda::plan_image(context, draft, toolkit, module, draft.output(&image))?;

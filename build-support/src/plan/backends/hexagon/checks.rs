@@ -7,7 +7,7 @@ use kernwright_probes::{Binary, Error, Machine, Result, Target};
 use super::exports::{LOADER_VARIABLE, Loader, Symbols};
 use crate::model::{Made, Routine};
 
-/// Its first input is the library, which it gives unchanged. Any others are libraries that go with it to the device.
+/// Its first input is the library, which it gives back, stamped if it is a kernel's. Any others go with it to the device.
 #[derive(Debug)]
 pub(super) struct DspLibrary {
     pub name: String,
@@ -26,13 +26,14 @@ impl Routine for DspLibrary {
 
     fn run(&self, mut inputs: Vec<Vec<u8>>, _: &Machine) -> Result<Made> {
         let Self { name, version, .. } = self;
-        let library = inputs.remove(0);
+        let mut library = inputs.remove(0);
         if let Err(problem) = check_version(&library, *version) {
             let error = Error::new(format!("{name} is not a library for Hexagon v{version}")).detail(problem);
             let help = "choose the version with `hexagon_architectures`, not with a flag, and check HEXAGON_TOOLS_ROOT";
             return Err(error.help(help));
         }
         self.check_imports(&library, &inputs)?;
+        super::kernels::stamp(&mut library);
         Ok(Made::file(library))
     }
 }

@@ -1,4 +1,4 @@
-//! Freed buffers that a queue can use again at once, since its commands run in order. OpenCL has no pool of its own.
+//! Freed buffers that a queue can use again at once, since its commands run in order. OpenCL and FastRPC have no pool.
 
 use std::collections::VecDeque;
 
@@ -13,7 +13,7 @@ struct Spare {
 }
 
 /// Oldest first.
-pub(super) struct Spares {
+pub(crate) struct Spares {
     buffers: VecDeque<Spare>,
     bytes: usize,
     most_bytes: usize,
