@@ -60,7 +60,7 @@ impl Builder {
             )?,
             Tool::Cc => package(r#"cc = { version = "1", features = ["parallel"] }"#, &peers::cc_script(compiles), "")?,
             Tool::Cmake => {
-                write(&folder.join("CMakeLists.txt"), &peers::cmake_lists(compiles))?;
+                write(&folder.join("CMakeLists.txt"), &peers::cmake_lists(compiles, project.precompiled_header()))?;
                 run(command("cmake", &folder).args(["-GNinja", "-Btarget"]))?;
             }
         }

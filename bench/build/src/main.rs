@@ -1,9 +1,12 @@
-//! Whole builds beside `cc` and CMake with Ninja, and finding SDKs beside CMake's `find_package`.
+//! A working day beside published build scripts, single builds beside `cc` and CMake with Ninja, and finding SDKs
+//! beside CMake's `find_package`.
 //!
-//! A filter is part of `OPERATION/PROJECT`, such as `edit/40-files`, `blake3` or `find`.
+//! A filter is part of `OPERATION/PROJECT`, such as `day/zstd`, `second_checkout`, `edit/3000-files`, `blake3` or `find`.
 
 mod builder;
+mod day;
 mod find;
+mod own_cost;
 mod peers;
 mod process;
 mod project;
@@ -45,14 +48,10 @@ const MAIN_PROJECT: &str = "40-files";
 fn main() -> Result<ExitCode> {
     let mut bench = Bench::unpinned("build");
     bench.note("cores", std::thread::available_parallelism()?);
-    bench.note("times", "the whole `cargo build --release` or `ninja`, by the clock; `_cpu` rows are CPU time");
-    for (op, peer, ratio) in
-        [("edit", "cc", 20.0), ("all", "cmake", 5.0), ("header", "cmake", 5.0), ("cold", "cc", 1.5)]
-    {
-        bench.goal_at(op, &[MAIN_PROJECT], peer, ratio);
-        bench.goal_at(&format!("{op}_cpu"), &[MAIN_PROJECT], peer, ratio);
-    }
+    bench.note("times", "whole commands of Cargo or Ninja, by the clock; `_cpu` rows are CPU time");
     let scratch = tempfile::tempdir()?;
+    day::compare(&mut bench, &scratch.path().join("day"))?;
+    own_cost::compare(&mut bench, &scratch.path().join("own_cost"))?;
     for project in Project::all() {
         match project.obstacle() {
             Some(reason) => bench.skip(&project.name(), reason),
@@ -76,7 +75,7 @@ fn compare(bench: &mut Bench, project: Project, folder: &Path) -> Result<()> {
     for (scenario, op, tools) in wanted {
         let our_cost = typical(|| ours.measure(scenario))?;
         peak_memory = peak_memory.max(ours.script_peak_kib()?);
-        for &tool in tools {
+        for &tool in tools.iter().filter(|tool| project.has_peer(**tool)) {
             if peers.iter().all(|peer| peer.tool != tool) {
                 peers.push(Builder::new(tool, project, folder, &ours.compiles()?)?);
             }

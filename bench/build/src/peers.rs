@@ -44,7 +44,8 @@ pub fn cc_script(compiles: &[Compile]) -> String {
     script
 }
 
-pub fn cmake_lists(compiles: &[Compile]) -> String {
+/// With a `precompiled` header, all the sources have one command.
+pub fn cmake_lists(compiles: &[Compile], precompiled: Option<&str>) -> String {
     let mut lists = "cmake_minimum_required(VERSION 3.23)\n".to_owned();
     lists.extend(compiles.first().map(|first| format!("set(CMAKE_C_COMPILER {:?})\n", first.program)));
     lists += "project(subject C ASM)\nadd_library(subject STATIC)\n";
@@ -53,7 +54,12 @@ pub fn cmake_lists(compiles: &[Compile]) -> String {
         let flags = flags.join(";").replace("-Ic", "-I../c");
         let sources = sources.join(" ");
         lists += &format!("target_sources(subject PRIVATE {sources})\n");
-        lists += &format!("set_source_files_properties({sources} PROPERTIES COMPILE_OPTIONS {flags:?})\n");
+        lists += &match precompiled {
+            None => format!("set_source_files_properties({sources} PROPERTIES COMPILE_OPTIONS {flags:?})\n"),
+            Some(header) => format!(
+                "target_compile_options(subject PRIVATE {flags:?})\ntarget_precompile_headers(subject PRIVATE <{header}>)\n"
+            ),
+        };
     }
     lists
 }

@@ -12,10 +12,24 @@ const ENOUGH_SECONDS: f64 = 2.5;
 const ENOUGH_ROUNDS: usize = 7;
 
 /// The seconds that a program and its children took.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub clock: f64,
     pub cpu: f64,
+}
+
+impl Cost {
+    pub fn median(costs: &[Self]) -> Self {
+        let (mut clock, mut cpu): (Vec<f64>, Vec<f64>) = costs.iter().map(|cost| (cost.clock, cost.cpu)).unzip();
+        Self { clock: harness::median(&mut clock), cpu: harness::median(&mut cpu) }
+    }
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.clock += other.clock;
+        self.cpu += other.cpu;
+    }
 }
 
 pub fn repository() -> &'static Path {
@@ -32,7 +46,9 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
 pub fn command(program: impl AsRef<std::ffi::OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env("RUSTC_WRAPPER", "").env("CARGO_TARGET_DIR", folder.join("target"));
-    command.env_remove("LD_LIBRARY_PATH");
+    // Cargo compiles a dependency from a registry this way too.
+    command.env("CARGO_INCREMENTAL", "0");
+    command.env_remove("LD_LIBRARY_PATH").env_remove("KERNWRIGHT_OBJECT_CACHE");
     command
 }
 
@@ -58,13 +74,11 @@ fn children_cpu_seconds() -> f64 {
 
 /// The median of several rounds, or the one round of something slow.
 pub fn typical(mut round: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let (mut clock, mut cpu) = (Vec::new(), Vec::new());
-    while clock.len() < ENOUGH_ROUNDS && clock.iter().sum::<f64>() < ENOUGH_SECONDS {
-        let cost = round()?;
-        clock.push(cost.clock);
-        cpu.push(cost.cpu);
+    let mut costs: Vec<Cost> = Vec::new();
+    while costs.len() < ENOUGH_ROUNDS && costs.iter().map(|cost| cost.clock).sum::<f64>() < ENOUGH_SECONDS {
+        costs.push(round()?);
     }
-    Ok(Cost { clock: harness::median(&mut clock), cpu: harness::median(&mut cpu) })
+    Ok(Cost::median(&costs))
 }
 
 /// Makes a package outside the workspace, with the repository's versions of its dependencies downloaded.

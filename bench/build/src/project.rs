@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::builder::Tool;
 use crate::process::{command, repository, run, write};
 use crate::{MAIN_PROJECT, Scenario};
 
@@ -12,6 +13,8 @@ use crate::{MAIN_PROJECT, Scenario};
 pub enum Project {
     /// This many small sources that include `immintrin.h`.
     Intrinsics(usize),
+    /// This many tiny sources, whose headers lie in many folders. It shows the cost of knowing what has changed.
+    Many(usize),
     Example(&'static Example),
 }
 
@@ -36,6 +39,7 @@ const OPUS: Example = Example {
     edited: "opus/celt/pitch.c",
     check: include_str!("../programs/opus.c"),
 };
+const INCLUDE_FOLDERS: usize = 100;
 const COPY: &str = "c/copy";
 
 impl Example {
@@ -58,19 +62,13 @@ impl Example {
 
 impl Project {
     pub fn all() -> Vec<Self> {
-        vec![
-            Self::Intrinsics(40),
-            Self::Intrinsics(1),
-            Self::Intrinsics(400),
-            Self::Example(&BLAKE3),
-            Self::Example(&OPUS),
-        ]
+        vec![Self::Intrinsics(40), Self::Intrinsics(1), Self::Many(3000), Self::Example(&BLAKE3), Self::Example(&OPUS)]
     }
 
     pub fn name(self) -> String {
         match self {
             Self::Intrinsics(1) => "1-file".to_owned(),
-            Self::Intrinsics(count) => format!("{count}-files"),
+            Self::Intrinsics(count) | Self::Many(count) => format!("{count}-files"),
             Self::Example(example) => example.name.to_owned(),
         }
     }
@@ -84,19 +82,29 @@ impl Project {
         Some("it needs Linux and a CPU with AVX2")
     }
 
-    /// Each full build of the largest project takes a peer about a minute, so it gets one for each peer.
     pub fn has(self, scenario: Scenario) -> bool {
-        match scenario {
-            Scenario::Cold => !matches!(self, Self::Intrinsics(400)),
-            Scenario::Header => self.name() == MAIN_PROJECT,
-            Scenario::All | Scenario::Edit | Scenario::Unchanged => true,
+        match (self, scenario) {
+            (Self::Many(_), _) => scenario == Scenario::Edit,
+            (_, Scenario::Header) => self.name() == MAIN_PROJECT,
+            _ => true,
         }
+    }
+
+    /// `cc` would compile thousands of sources at each edit.
+    pub fn has_peer(self, tool: Tool) -> bool {
+        tool != Tool::Cc || !matches!(self, Self::Many(_))
+    }
+
+    /// The header that kernwright precompiles, which Ninja then gets too.
+    pub fn precompiled_header(self) -> Option<&'static str> {
+        matches!(self, Self::Intrinsics(3..)).then_some("immintrin.h")
     }
 
     /// Writes the sources under `c/`, `kernels.toml`, and `check.c`, whose `answer` runs the code that was built.
     pub fn write(self, folder: &Path) -> Result<()> {
         let count = match self {
             Self::Intrinsics(count) => count,
+            Self::Many(count) => return write_many(folder, count),
             Self::Example(example) => return example.write(folder),
         };
         let mut calls = String::new();
@@ -115,7 +123,7 @@ impl Project {
     /// Edits one source, or else the header that all of them include, so that `edit_number` returns `number`.
     pub fn edit(self, folder: &Path, scenario: Scenario, number: usize) -> Result<()> {
         let source = match self {
-            Self::Intrinsics(_) => folder.join("c/part_0.c"),
+            Self::Intrinsics(_) | Self::Many(_) => folder.join("c/part_0.c"),
             Self::Example(example) => folder.join(COPY).join(example.edited),
         };
         if scenario == Scenario::Header {
@@ -125,7 +133,30 @@ impl Project {
     }
 }
 
-fn replace_ending(path: &Path, ending: &str) -> Result<()> {
+fn write_many(folder: &Path, count: usize) -> Result<()> {
+    let mut include: Vec<String> = Vec::new();
+    for index in 0..INCLUDE_FOLDERS {
+        write(&folder.join(format!("c/include_{index}/header_{index}.h")), &format!("#define V{index} {index}\n"))?;
+        include.push(format!("c/include_{index}"));
+    }
+    for index in 0..count {
+        let mut source = "#include <stdint.h>\n#include <string.h>\n".to_owned();
+        for step in 0..5 {
+            source += &format!("#include \"header_{}.h\"\n", (index + 17 * step) % INCLUDE_FOLDERS);
+        }
+        source += &format!("int part_{index}(void) {{ return V{}; }}\n", index % INCLUDE_FOLDERS);
+        write(&folder.join(format!("c/part_{index}.c")), &source)?;
+    }
+    let last = count - 1;
+    write(
+        &folder.join("check.c"),
+        &format!("int part_{last}(void);\ndouble answer(void) {{ return part_{last}(); }}\n"),
+    )?;
+    write(&folder.join("kernels.toml"), &format!("[library.parts]\ninclude = {include:?}\nportable = \"c/*.c\"\n"))
+}
+
+/// Puts `ending` after the file's own text, in place of any earlier one.
+pub fn replace_ending(path: &Path, ending: &str) -> Result<()> {
     const MARK: &str = "\n/* The benchmark's edit */\n";
     let text = fs::read_to_string(path)?;
     write(path, &format!("{}{MARK}{ending}", text.split_once(MARK).map_or(&*text, |(original, _)| original)))
