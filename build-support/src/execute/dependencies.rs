@@ -11,6 +11,9 @@ use super::setup::Setup;
 use super::{Executor, command, depfile, lock};
 use crate::model::{Driver, Job, SourceKind};
 
+/// The starts of NASM's other options that can include a file.
+const NASM_INCLUDES: &[&str] = &["-P", "-p", "--include", "-@", "@"];
+
 /// What a tool said of a compile's inputs.
 #[derive(Default)]
 pub(super) struct Reported {
@@ -74,16 +77,16 @@ impl Executor<'_> {
         {
             all.add(path);
         }
+        let (mut tests_by_macro, mut has_unknown_embed) = (false, false);
         if job.kind == SourceKind::Nasm {
-            // `-P` names a source too.
-            setup.named_files.iter().for_each(|path| all.add(path));
-            let included = job.tool.args.iter().filter_map(|arg| arg.strip_prefix("-P").or(arg.strip_prefix("-p")));
-            for name in included {
-                self.add_embedded(&mut all, name);
+            for arg in &job.tool.args {
+                match arg.strip_prefix("-P").filter(|name| !name.is_empty()) {
+                    Some(name) => has_unknown_embed |= !self.add_embedded(&mut all, name),
+                    None => has_unknown_embed |= NASM_INCLUDES.iter().any(|start| arg.starts_with(start)),
+                }
             }
+            has_unknown_embed |= self.machine.env("NASMENV").is_some();
         }
-
-        let (mut tests_by_macro, mut embeds_by_macro) = (false, false);
         let mut unread: Vec<Arc<Mentions>> = vec![Arc::new(Mentions::of(&job.tool.args.join("\n"), job.kind))];
         unread.extend(all.needs.system_files.iter().map(|path| self.mentions(path, job.kind)));
         let mut next_file = 0;
@@ -94,8 +97,10 @@ impl Executor<'_> {
             all.needs.names.extend_from_slice(&found.tested);
             tests_by_macro |= found.tests_by_macro;
             if reported.assembled.is_none() {
-                embeds_by_macro |= found.embeds_by_macro;
-                found.embedded.iter().for_each(|name| self.add_embedded(&mut all, name));
+                has_unknown_embed |= found.embeds_by_macro;
+                for name in &found.embedded {
+                    has_unknown_embed |= !self.add_embedded(&mut all, name);
+                }
             }
         }
         if tests_by_macro {
@@ -105,8 +110,8 @@ impl Executor<'_> {
             }
             all.needs.names.extend(mentions::possible_names(&text));
         }
-        if embeds_by_macro {
-            self.resolve_macros(&mut all);
+        if has_unknown_embed {
+            self.resolve_unknown_embeds(&mut all);
         }
         for path in reported.assembled.iter().flatten().chain(&setup.named_files) {
             all.add(path);
@@ -123,20 +128,23 @@ impl Executor<'_> {
         needs
     }
 
-    /// Adds each file that an assembler could take for `name`.
-    fn add_embedded(&self, all: &mut Gathering, name: &str) {
+    /// Adds each file that an assembler could take for `name`. False if there is none.
+    fn add_embedded(&self, all: &mut Gathering, name: &str) -> bool {
         all.needs.names.push(name.to_owned());
         let beside = Path::new(&all.job.source).parent().unwrap_or(Path::new(""));
         let folders = all.setup.folders.iter().map(Path::new).chain([Path::new(""), beside]);
+        let mut is_found = false;
         for path in folders.map(|folder| folder.join(name)) {
             if self.root.join(&path).is_file() {
                 all.add(&path.to_string_lossy());
+                is_found = true;
             }
         }
+        is_found
     }
 
-    /// For an assembler that has not listed its files, where a macro names one of them.
-    fn resolve_macros(&self, all: &mut Gathering) {
+    /// For an assembler that has not listed its files, where the text does not say which they are.
+    fn resolve_unknown_embeds(&self, all: &mut Gathering) {
         let job = all.job;
         if job.kind == SourceKind::Nasm && job.driver == Driver::Usual {
             // Some releases list included files only in a run of its own, which costs a further pass.
@@ -147,7 +155,7 @@ impl Executor<'_> {
                 return;
             }
         }
-        all.needs.doubt = Some("a macro names a file that the assembler takes in, and does not list".to_owned());
+        all.needs.doubt = Some("the assembler does not list the files that it takes in".to_owned());
         // So that Cargo watches them.
         let mut text = job.tool.args.join("\n");
         for path in &all.needs.files {

@@ -48,16 +48,19 @@ impl Mentions {
     }
 
     fn scan_intel(&mut self, text: &str) {
-        for line in text.lines() {
+        // Most lines are passed over here, since a build script is not optimised.
+        for line in text.lines().filter(|line| line.contains('%') || line.trim_start().starts_with(['i', 'I'])) {
             let code = line.split(';').next().unwrap_or(line).trim();
-            let Some((word, operand)) = code.split_once([' ', '\t']) else { continue };
-            let operand = operand.trim();
-            if word.eq_ignore_ascii_case("%include") {
+            let lower_case = code.to_ascii_lowercase();
+            if let Some(operand) = lower_case.strip_prefix("%include") {
+                let operand = code[code.len() - operand.len()..].trim_start();
                 self.embed(between(operand, &[("\"", "\""), ("'", "'")]));
-            } else if word.eq_ignore_ascii_case("include") {
-                self.embed(Some(operand.trim_matches(['<', '>'])));
-            } else if word.eq_ignore_ascii_case("%pathsearch") {
+            } else if lower_case.contains("%include") || lower_case.contains("%pathsearch") {
                 self.embed(None);
+            } else if lower_case.starts_with("include ") || lower_case.starts_with("include\t") {
+                self.embed(
+                    Some(code["include".len()..].trim_matches([' ', '\t', '<', '>'])).filter(|it| !it.is_empty()),
+                );
             }
         }
     }

@@ -127,12 +127,6 @@ macro_rules! common_keys {
             self
         }
 
-        /// Has portable sources optimised in every profile, as the others always are.
-        pub fn optimize(mut self, always: bool) -> Self {
-            self.table.set("optimize", Value::Bool(always));
-            self
-        }
-
         /// Adds a flag for MSVC.
         pub fn msvc_flag(mut self, flag: &str) -> Self {
             self.table.push("msvc_flags", Value::Text(flag.to_owned()));

@@ -8,8 +8,18 @@ use crate::manifest::isa::{self, Isa};
 use crate::manifest::syntax::cfg::Predicate;
 use crate::manifest::syntax::names;
 
-pub(crate) const OPTION_KEYS: &[&str] =
-    &["include", "defines", "flags", "msvc_flags", "standard", "optional_flags", "optimize", "assembler", "options"];
+pub(crate) const OPTION_KEYS: &[&str] = &[
+    "include",
+    "defines",
+    "flags",
+    "msvc_flags",
+    "standard",
+    "optional_flags",
+    "optimize",
+    "unity",
+    "assembler",
+    "options",
+];
 const SOURCE_KEYS: &[&str] =
     &["source", "exclude", "when", "target", "feature", "abi", "min_arch", "arch_options", "required"];
 
@@ -28,6 +38,8 @@ pub(crate) struct Options {
     pub optional_flags: Vec<String>,
     /// Whether a library's portable sources are optimised in every profile.
     pub optimize: Option<bool>,
+    /// Whether a library's sources are compiled several at a time, as one translation unit.
+    pub unity: Option<bool>,
     /// What `.asm` sources are written for.
     pub assembler: Option<&'static str>,
     /// More options, each under a condition. Planning [settles](Self::settled) them first.
@@ -77,6 +89,7 @@ impl Options {
             standards: table.texts_of("standard")?,
             optional_flags: table.texts_of("optional_flags")?,
             optimize: table.bool_of("optimize")?,
+            unity: table.bool_of("unity")?,
             assembler: table.get("assembler").map(|node| node.choice(&["nasm", "yasm", "masm", "gnu"])).transpose()?,
             conditional: Self::read_conditional(table)?,
             ..Self::default()
@@ -118,6 +131,7 @@ impl Options {
         all.standards.extend_from_slice(&inner.standards);
         all.optional_flags.extend_from_slice(&inner.optional_flags);
         all.optimize = inner.optimize.or(self.optimize);
+        all.unity = inner.unity.or(self.unity);
         all.assembler = inner.assembler.or(self.assembler);
         all.generated.extend_from_slice(&inner.generated);
         all
@@ -160,7 +174,7 @@ impl Options {
             && (&self.defines, &self.undefines, &self.standards) == (&other.defines, &other.undefines, &other.standards)
             && (&self.flags, &self.msvc_flags) == (&other.flags, &other.msvc_flags)
             && (&self.optional_flags, self.assembler) == (&other.optional_flags, other.assembler)
-            && self.optimize == other.optimize
+            && (self.optimize, self.unity) == (other.optimize, other.unity)
     }
 }
 

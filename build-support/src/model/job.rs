@@ -152,7 +152,8 @@ impl Job {
         let mut folders: Vec<&str> = Vec::new();
         let mut args = self.tool.args.iter();
         while let Some(arg) = args.next() {
-            match FOLDER_OPTIONS.iter().find_map(|option| arg.strip_prefix(option)) {
+            let options = if self.kind == SourceKind::Nasm { &["-I", "-i"] } else { FOLDER_OPTIONS };
+            match options.iter().find_map(|option| arg.trim_start_matches("-Wa,").strip_prefix(option)) {
                 Some("") => folders.extend(args.next().map(String::as_str)),
                 folder => folders.extend(folder),
             }

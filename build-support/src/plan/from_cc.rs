@@ -7,6 +7,7 @@ use kernwright_probes::{Error, Machine, Result};
 
 use super::draft::Draft;
 use super::sdk::Sdks;
+use super::{flags, profile};
 use crate::model::{Job, Plan, SourceKind};
 
 /// The settings that `cc` has no getter for. They are read from its `Debug` text, and a change of that text can only
@@ -56,10 +57,14 @@ pub(crate) fn plan(build: &cc::Build, name: &str, machine: &Machine) -> Result<O
         return Ok(None);
     }
     let tool = build.try_get_compiler().map_err(|why| Error::new(format!("no compiler for `{name}`: {why}")))?;
-    let tool = Arc::new(machine.adopt(&tool)?);
+    let root = std::path::absolute(".").map_err(|cause| Error::io("read", ".".as_ref(), &cause))?;
+    let mut tool = machine.adopt(&tool)?;
+    for flag in profile::debug_prefix_maps(&tool, &root, machine) {
+        tool.args.extend(flags::gnu_flag(&tool, &flag));
+    }
+    let tool = Arc::new(tool);
     let jobs = sources.into_iter().map(|(file, kind)| Job::new(file, kind, Arc::clone(&tool), name)).collect();
 
-    let root = std::path::absolute(".").map_err(|cause| Error::io("read", ".".as_ref(), &cause))?;
     let plan_name = format!("cc-{}", &kernwright_probes::fingerprint(&[name])[..8]);
     let mut draft = Draft::new(&plan_name, &root, machine);
     draft.section(format!("library {name}, archived by cc"));

@@ -29,6 +29,7 @@ mod sdk;
 mod sources;
 mod toolchain;
 mod trials;
+mod unity;
 mod variants;
 mod yasm;
 

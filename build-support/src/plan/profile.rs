@@ -1,6 +1,11 @@
-//! The optimisation level. Trial compiles always have the highest, so that all profiles share their answers.
+//! The optimisation level and debug information. Trial compiles always have the highest level, so that profiles share
+//! their answers.
+
+use std::path::Path;
 
 use kernwright_probes::{Compiler, Family, Machine};
+
+use super::files;
 
 /// Gives `compiler` the highest level, before the user's flags, which may change it.
 pub(super) fn optimize(compiler: &mut Compiler) {
@@ -27,4 +32,18 @@ fn flag(level: &str, family: Family) -> String {
         (Family::Gcc, "z") => "-Os".to_owned(),
         (Family::Gcc | Family::Clang, _) => format!("-O{level}"),
     }
+}
+
+/// The flags of gcc and clang that keep debug information from tying an object to its checkout and its `OUT_DIR`.
+pub(super) fn debug_prefix_maps(compiler: &Compiler, root: &Path, machine: &Machine) -> Vec<String> {
+    if !compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") {
+        return Vec::new();
+    }
+    let out_dir = machine.out_dir().display().to_string();
+    // A debugger finds split information by its path.
+    let is_split = compiler.args.iter().any(|flag| flag.starts_with("-gsplit-dwarf"));
+    vec![
+        format!("-fdebug-prefix-map={}=.", files::working_folder(root).display()),
+        format!("-fdebug-prefix-map={out_dir}={}", if is_split { &out_dir } else { "out" }),
+    ]
 }

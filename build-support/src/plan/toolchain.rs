@@ -7,7 +7,7 @@ use kernwright_probes::{Compiler, Family, Language, ObjectFormat, Result};
 
 use super::context::Context;
 use super::trials::{self, Trials};
-use super::{ambient, assembler, files, flags, lto, prebuilt, profile, sources, yasm};
+use super::{ambient, assembler, flags, lto, prebuilt, profile, sources, unity, yasm};
 use crate::manifest::isa::Isa;
 use crate::manifest::source::{Options, SourceSpec};
 use crate::model::{Job, SourceKind};
@@ -83,6 +83,7 @@ pub(super) fn jobs(
             refuse_instruction_flags(context, spec, &options)?;
         }
         let mut tools: Vec<(SourceKind, Arc<Compiler>)> = Vec::new();
+        let first_job = jobs.len();
         for file in files {
             let kind = spec.place.locate(SourceKind::of(&file, context.machine.platform()))?;
             let kind = assembler::chosen_kind(kind, spec, &options);
@@ -112,6 +113,10 @@ pub(super) fn jobs(
                 job.driver = yasm::driver(context.files.root);
             }
             jobs.push(job);
+        }
+        if options.unity == Some(true) && owner != Owner::Kernel {
+            let joined = unity::join(jobs.split_off(first_job));
+            jobs.extend(joined);
         }
     }
     Ok(Attempt::Built(jobs))
@@ -259,14 +264,7 @@ fn fixed_flags(
         // Without it, one object that lacks the note makes the program's stack executable.
         wanted.push("-Wa,--noexecstack".to_owned());
     }
-    // Debug information would otherwise tie the object to the checkout's folder.
-    if compiler.args.iter().any(|flag| flag.starts_with("-g") && flag != "-g0") {
-        wanted.push(format!("-fdebug-prefix-map={}=.", files::working_folder(context.files.root).display()));
-        // A debugger finds split information by its path.
-        let is_split = compiler.args.iter().any(|flag| flag.starts_with("-gsplit-dwarf"));
-        let out_dir = machine.out_dir().display().to_string();
-        wanted.push(format!("-fdebug-prefix-map={out_dir}={}", if is_split { &out_dir } else { "out" }));
-    }
+    wanted.extend(profile::debug_prefix_maps(compiler, context.files.root, machine));
     for (name, folder) in &context.manifest.folders {
         wanted.push(format!("-ffile-prefix-map={folder}={name}"));
     }

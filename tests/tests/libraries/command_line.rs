@@ -1,4 +1,4 @@
-//! `plan`, `doctor` and `init` on crates with libraries.
+//! `plan`, `doctor`, `explain` and `init` on crates with libraries.
 
 use kernwright_tests::{Downstream, Outcome, cargo_kernwright, run};
 
@@ -33,6 +33,10 @@ fn plan_and_doctor_see_what_the_script_generates_and_describes() {
     let commands = kernwright(&user, &["plan", "--compile-commands"]).succeeds().stdout;
     assert_eq!(serde_json::from_str::<Vec<serde_json::Value>>(&commands).unwrap().len(), 3);
     user.cargo(&["run"]).succeeds().says("<42>");
+    user.file("c/last.c", "int last(void) { return 9; }").cargo(&["build"]).succeeds();
+    let explained = kernwright(&user, &["explain"]).succeeds().says("0 compiled, 2 reused").says("c/last.c [last]");
+    explained.never_says("c/more.c");
+    kernwright(&user, &["explain", "--all"]).succeeds().says("c/more.c [portable]: unchanged");
 
     user.file("kernels.toml", "[library.l]\nportable = ['c/absent.c', '{OUT_DIR}/generated.c']");
     kernwright(&user, &["plan"]).fails().says("c/absent.c");

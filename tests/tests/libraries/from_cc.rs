@@ -25,7 +25,10 @@ fn build(user: &Downstream, call: &str, answer: &str) -> (Vec<String>, Vec<Strin
     }
     user.file("bin/log", "");
     let outcome = run(user.command(&["run", "-vv"]).env("CC", user.root().join("bin/cc"))).succeeds().says(answer);
-    let is_flag = |word: &&str| *word == "set" || word.starts_with('-') && !word.starts_with("-M");
+    // These only have the tools list what they read.
+    let lists =
+        |word: &str| ["-M", "--MD", "-Xassembler", "-fno-canonical"].iter().any(|start| word.starts_with(start));
+    let is_flag = |word: &&str| *word == "set" || word.starts_with('-') && !lists(word);
     let flags = |line: &str| {
         let mut flags: Vec<&str> = line.split(' ').filter(is_flag).collect();
         flags.sort_unstable();

@@ -83,6 +83,7 @@ fn files_that_nasm_includes_are_inputs() {
     let sources = [
         ("'a/a.asm'", "%include \"config.asm\"", true),
         ("{ source = 'a/a.asm', flags = ['-Pconfig.asm'] }", "", true),
+        ("{ source = 'a/a.asm', flags = ['--include', 'config.asm'] }", "", true),
         ("'a/a.asm'", "%define FILE \"config.asm\"\n%include FILE", true),
         // NASM cannot list the files of this one.
         ("'a/a.asm'", "%define FILE \"config.asm\"\nx: nop\ny:\n%if y - x\n%include FILE\n%endif", false),

@@ -7,4 +7,5 @@ mod profiles;
 mod random;
 mod sharing;
 mod support;
+mod unity;
 mod watching;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use kernwright::Machine;
-use kernwright_tests::{Project, archives, holds, write_script};
+use kernwright_tests::{Downstream, Project, archives, holds, run, write_script};
 
 use crate::support::{LIBRARY, NOTHING, clean, compiled, files_below};
 
@@ -46,6 +46,24 @@ fn every_layout_of_a_target_folder_shares_objects_and_is_left_alone() {
     assert_eq!(times(), before);
     let next_version = debug_build(&project, "t/debug/build/demo-5/out").var("CARGO_PKG_VERSION", "2.0.0");
     assert_eq!(compiled(&project, &next_version), NOTHING);
+}
+
+#[test]
+fn a_feature_or_clippy_compiles_nothing_for_a_script_that_uses_cc() {
+    let user = Downstream::new("shared_with_cc");
+    let script = r#"fn main() {
+        let out_dir = std::env::var("OUT_DIR").unwrap();
+        std::fs::write(format!("{out_dir}/config.h"), "typedef int number;").unwrap();
+        kernwright::compile(kernwright::cc::Build::new().debug(true).include(out_dir).file("c/a.c"), "a");
+    }"#;
+    user.cargo_toml("[features]\nrust = []\n[build-dependencies]\nkernwright = { path = '$REPO/build-support' }\n");
+    user.file("build.rs", script).file("src/lib.rs", "").file("c/a.c", "#include <config.h>\nnumber a = 1;");
+    let compiler = user.root().with_file_name("cc.sh");
+    write_script(&compiler, "echo \"$*\" >> \"$(dirname \"$0\")/log\"; exec cc \"$@\"");
+    for args in [&["build"][..], &["build", "--features=rust"], &["clippy"]] {
+        run(user.command(args).env("CC", &compiler)).succeeds();
+        assert_eq!(user.read("../log").matches("c/a.c").count(), 1, "{args:?}");
+    }
 }
 
 #[test]
