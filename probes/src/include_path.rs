@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Compiler, Error, Machine, Result, Sdk};
+use crate::{Error, Machine, Result, Sdk};
 
 /// A folder that the compiler searches, and what put it there.
 struct Entry {
@@ -20,15 +20,15 @@ struct Clash<'a> {
     rival: Entry,
 }
 
-/// Moves an SDK's folders among `compiler`'s arguments before any that holds another copy of one of its headers. Relative
+/// Moves an SDK's folders among a compiler's `args` before any that holds another copy of one of its headers. Relative
 /// folders are the crate's own, and start at `crate_root`.
 ///
 /// # Errors
 /// If no order serves, or the other copy is the crate's own.
-pub fn settle_include_path(machine: &Machine, sdks: &[&Sdk], compiler: &mut Compiler, crate_root: &Path) -> Result<()> {
+pub fn settle_include_path(machine: &Machine, sdks: &[&Sdk], args: &mut Vec<String>, crate_root: &Path) -> Result<()> {
     // Each move mends one SDK for good, unless two are in each other's way.
     let mut moves_left = sdks.len() * sdks.len() + 1;
-    while let Some(clash) = first_clash(machine, sdks, compiler, crate_root) {
+    while let Some(clash) = first_clash(machine, sdks, args, crate_root) {
         let folders = clash.sdk.compile_include_dirs();
         let is_movable = folders.iter().any(|folder| clash.file.starts_with(folder));
         let is_crates = clash.rival.folder.starts_with(crate_root) && clash.rival.origin == "-I";
@@ -37,15 +37,15 @@ pub fn settle_include_path(machine: &Machine, sdks: &[&Sdk], compiler: &mut Comp
             return Err(refusal(machine, &clash));
         }
         moves_left -= 1;
-        move_before(&mut compiler.args, &folders, clash.rival.position);
+        move_before(args, &folders, clash.rival.position);
     }
     Ok(())
 }
 
-fn first_clash<'a>(machine: &Machine, sdks: &[&'a Sdk], compiler: &Compiler, crate_root: &Path) -> Option<Clash<'a>> {
+fn first_clash<'a>(machine: &Machine, sdks: &[&'a Sdk], args: &[String], crate_root: &Path) -> Option<Clash<'a>> {
     for sdk in sdks.iter().filter(|sdk| !sdk.is_interchangeable) {
         for (name, file) in &sdk.headers {
-            for entry in search_order(machine, sdk, compiler, crate_root) {
+            for entry in search_order(machine, sdk, args, crate_root) {
                 let other = entry.folder.join(name);
                 if !machine.is_file(&other) {
                     continue;
@@ -73,15 +73,15 @@ const PLAIN: [&str; 2] = ["-I", "/I"];
 const SYSTEM: [&str; 3] = ["-isystem", "-imsvc", "-external:I"];
 
 /// The folders in the order in which they are searched for `<name>`, as far as the last that may come before `sdk`'s.
-fn search_order(machine: &Machine, sdk: &Sdk, compiler: &Compiler, crate_root: &Path) -> Vec<Entry> {
+fn search_order(machine: &Machine, sdk: &Sdk, args: &[String], crate_root: &Path) -> Vec<Entry> {
     let from_flags = |options: &[&str]| {
         let mut entries = Vec::new();
-        for position in 0..compiler.args.len() {
-            let Some((folder, _)) = folder_at(&compiler.args, position, options) else { continue };
+        for position in 0..args.len() {
+            let Some((folder, _)) = folder_at(args, position, options) else { continue };
             let folder = if Path::new(folder).has_root() { machine.path(folder) } else { crate_root.join(folder) };
             let given = ["CPPFLAGS", "CFLAGS", "CXXFLAGS"].into_iter().find(|variable| {
                 let flags = machine.flags_in(variable);
-                flags.iter().any(|flag| flag.ends_with(&*folder.to_string_lossy()) || *flag == compiler.args[position])
+                flags.iter().any(|flag| flag.ends_with(&*folder.to_string_lossy()) || *flag == args[position])
             });
             entries.push(Entry { folder, origin: given.unwrap_or(options[0]).to_owned(), position: Some(position) });
         }

@@ -31,11 +31,16 @@ pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, opt
         return Err(error.help("give the source a `target`"));
     }
     let is_yasm = options.assembler == Some("yasm");
-    let program = find(context, kind, is_yasm, source)?;
+    let (program, leading) = match named_for_cc(context, kind)? {
+        Some(named) => named,
+        None => (find(context, kind, is_yasm, source)?, Vec::new()),
+    };
     machine.watch(&program);
 
     let bits = target.pointer_width;
     let mut args: Vec<String> = match (kind, target.format()) {
+        // rustc links 32-bit programs with /SAFESEH, which refuses an object that lacks the mark.
+        (SourceKind::Masm, _) if bits == 32 => vec!["-nologo".to_owned(), "-safeseh".to_owned()],
         (SourceKind::Masm, _) => vec!["-nologo".to_owned()],
         (_, ObjectFormat::MachO) => vec![format!("-fmacho{bits}")],
         (_, ObjectFormat::Coff) => vec![format!("-fwin{bits}")],
@@ -48,10 +53,34 @@ pub(super) fn tool(context: &Context, kind: SourceKind, source: &SourceSpec, opt
     if program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("llvm-ml")) {
         args.push(format!("-m{bits}"));
     }
+    args.extend(leading);
     args.extend(flags::from_options(options, kind, false));
     args.extend_from_slice(&source.options.flags);
-    let identity = machine.identify(&program);
+    let mut identity = machine.identify(&program);
+    if kind == SourceKind::Masm {
+        // Microsoft's takes flags from this variable by itself.
+        identity += &machine.env("ML").unwrap_or_default();
+    }
     Ok(Compiler { wrapper: None, program, args, env: Vec::new(), family: Family::Gcc, identity })
+}
+
+/// The program and the arguments in `cc`'s variable for MASM, unless our own names one.
+fn named_for_cc(context: &Context, kind: SourceKind) -> Result<Option<(PathBuf, Vec<String>)>> {
+    let machine = context.machine;
+    if kind != SourceKind::Masm || machine.target_env("MASM").is_some() {
+        return Ok(None);
+    }
+    let Some(line) = machine.target_env("CC_MASM_ASM") else { return Ok(None) };
+    if let Some(program) = machine.which_unwatched(line.trim()) {
+        return Ok(Some((program, Vec::new())));
+    }
+    let mut words = line.split_whitespace();
+    let Some(program) = words.next().and_then(|name| machine.which_unwatched(name)) else {
+        return Err(
+            Error::new(format!("CC_MASM_ASM names `{line}`, which is not a program")).help("correct or unset it")
+        );
+    };
+    Ok(Some((program, words.map(String::from).collect())))
 }
 
 fn find(context: &Context, kind: SourceKind, is_yasm: bool, source: &SourceSpec) -> Result<PathBuf> {
@@ -68,10 +97,12 @@ fn find(context: &Context, kind: SourceKind, is_yasm: bool, source: &SourceSpec)
         });
     }
     if kind == SourceKind::Masm {
-        // Microsoft's assembler is beside its compiler, which need not be on PATH.
-        let beside = machine.compiler(Language::C)?.program.with_file_name(usual[0]).with_extension("exe");
-        if beside.is_absolute() && machine.has_file(&beside) {
-            return Ok(beside);
+        // An assembler is beside its compiler, which need not be on PATH.
+        let compiler = machine.compiler(Language::C)?.program;
+        for name in usual.iter().filter(|_| compiler.is_absolute()) {
+            if let Some(beside) = machine.which_unwatched(&compiler.with_file_name(name).to_string_lossy()) {
+                return Ok(beside);
+            }
         }
     }
     usual.iter().find_map(|name| machine.which_unwatched(name)).ok_or_else(|| {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernwright_probes::{Directive, Language, Machine, Result};
+use kernwright_probes::{Compiler, Directive, Language, Machine, Result};
 
 use super::context::Context;
 use super::draft::Draft;
@@ -53,7 +53,10 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
     }
     draft.directives.extend(flags::Sanitizers::read(machine)?.runtimes.into_iter().map(Directive::LinkLib));
     draft.directives.extend_from_slice(&context.sdks.directives);
-    draft.directives.extend(cxx_runtime(machine, &units)?);
+    if let Some(compiler) = cxx_compiler(machine, &units) {
+        let runtime = super::sdk::cxx_runtime(machine, &compiler, draft)?;
+        draft.directives.extend(runtime);
+    }
 
     let has_rows = units.iter().any(|unit| matches!(unit.role, Role::Row { .. }) && !unit.isa.is_portable());
     let includes_generated = !contents.detected().is_empty() || (has_rows && context.files.includes_generated());
@@ -68,16 +71,16 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
     Ok(())
 }
 
-/// What links the C++ runtime, if any object needs it.
-fn cxx_runtime(machine: &Machine, units: &[Unit]) -> Result<Vec<Directive>> {
-    let first = |kind| units.iter().flat_map(|unit| &unit.objects).find(|object| object.job.kind == kind);
-    match (first(SourceKind::Cxx), first(SourceKind::Device)) {
-        (Some(object), _) => machine.cxx_runtime(&object.job.tool),
-        (None, Some(object)) => {
-            machine.cxx_runtime(machine.compiler(Language::Cxx).as_ref().unwrap_or(&object.job.tool))
-        }
-        (None, None) => Ok(Vec::new()),
-    }
+/// The compiler whose C++ runtime the objects need, if any needs one.
+fn cxx_compiler(machine: &Machine, units: &[Unit]) -> Option<Compiler> {
+    let tool_of = |kind| {
+        let object = units.iter().flat_map(|unit| &unit.objects).find(|object| object.job.kind == kind)?;
+        Some(Compiler::clone(&object.job.tool))
+    };
+    tool_of(SourceKind::Cxx).or_else(|| {
+        let vendors = tool_of(SourceKind::Device)?;
+        Some(machine.compiler(Language::Cxx).unwrap_or(vendors))
+    })
 }
 
 /// GNU's linker reads each archive once and in order. So those that are linked whole come first, and all the rest is

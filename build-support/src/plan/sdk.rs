@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use kernwright_probes::{Compiler, Directive, Language, Machine, Result, Target};
 #[cfg(feature = "sdks")]
-use kernwright_probes::{Request, Sdk, SdkPlan, ndk};
+use kernwright_probes::{LinkPlan, Request, Sdk, SdkPlan, ndk};
 
 use super::context::Context;
 use super::draft::Draft;
@@ -100,6 +100,9 @@ impl Sdks {
         if machine.platform().os == "android" && has_sources(manifest) && !machine.is_docs_rs() {
             sdks.use_ndk(machine, draft)?;
         }
+        if sdks.found.len() > 1 && has_sources(manifest) {
+            sdks.order_include_dirs(manifest, machine)?;
+        }
         Ok(sdks)
     }
 
@@ -120,10 +123,19 @@ impl Sdks {
         Ok(())
     }
 
+    /// Puts each SDK's folders before those that hold another copy of its headers, for every kind of compiler.
+    fn order_include_dirs(&mut self, manifest: &Manifest, machine: &Machine) -> Result<()> {
+        let mut flags: Vec<String> = self.include_dirs.iter().map(|folder| format!("-I{}", folder.display())).collect();
+        let sdks: Vec<&Sdk> = self.found.iter().collect();
+        kernwright_probes::settle_include_path(machine, &sdks, &mut flags, &manifest.root)?;
+        self.include_dirs = flags.iter().map(|flag| PathBuf::from(&flag["-I".len()..])).collect();
+        Ok(())
+    }
+
     /// Has `tool` take each SDK's headers from the install that is linked.
     pub fn settle_include_path(&self, context: &Context, tool: &mut Compiler) -> Result<()> {
         let sdks: Vec<&Sdk> = self.found.iter().collect();
-        kernwright_probes::settle_include_path(context.machine, &sdks, tool, context.files.root)
+        kernwright_probes::settle_include_path(context.machine, &sdks, &mut tool.args, context.files.root)
     }
 
     fn add(&mut self, name: &str, plan: SdkPlan, draft: &mut Draft) {
@@ -135,8 +147,8 @@ impl Sdks {
         self.compile_flags.extend_from_slice(sdk.compile_flags());
         self.call_back |= plan.link.as_ref().is_some_and(|link| !link.callbacks().is_empty());
         self.found.push(sdk.clone());
-        if plan.link.as_ref().is_some_and(|link| !link.directives().is_empty()) {
-            draft.call(Vec::new(), Vec::new(), LinkFiles(plan));
+        if let Some(link) = plan.link.filter(|link| !link.directives().is_empty()) {
+            draft.call(Vec::new(), Vec::new(), LinkFiles(link));
         }
     }
 
@@ -165,10 +177,25 @@ fn with_needs(request: Request, manifest: &Manifest, machine: &Machine) -> Reque
     request.compiled_against(has_sources(manifest))
 }
 
+/// What links the C++ runtime of `compiler`.
+#[cfg_attr(not(feature = "sdks"), allow(unused_variables))]
+pub(super) fn cxx_runtime(machine: &Machine, compiler: &Compiler, draft: &mut Draft) -> Result<Vec<Directive>> {
+    let usual = machine.cxx_runtime(compiler)?;
+    #[cfg(feature = "sdks")]
+    if usual == [Directive::LinkLib("stdc++".to_owned())] {
+        if let Some(own) = LinkPlan::for_cxx_runtime(machine, compiler)? {
+            let directives = own.directives();
+            draft.call(Vec::new(), Vec::new(), LinkFiles(own));
+            return Ok(directives);
+        }
+    }
+    Ok(usual)
+}
+
 /// Fills the private folder that an SDK's directives name.
 #[cfg(feature = "sdks")]
 #[derive(Debug)]
-struct LinkFiles(SdkPlan);
+struct LinkFiles(LinkPlan);
 
 #[cfg(feature = "sdks")]
 impl Routine for LinkFiles {

@@ -14,7 +14,7 @@ const C_LIBRARY: [&str; 7] = ["libc.", "libm.", "libdl.", "librt.", "libpthread.
 
 /// A process has one copy of each of these, and a newer one serves in an older one's place.
 const RUNTIMES: [&str; 2] = [CXX_RUNTIME, "libgcc_s.so.1"];
-const CXX_RUNTIME: &str = "libstdc++.so.6";
+pub(super) const CXX_RUNTIME: &str = "libstdc++.so.6";
 
 pub(super) struct Loader<'a> {
     machine: &'a Machine,

@@ -6,6 +6,7 @@
 //! a `staticlib`'s list, the folder offers the library under its own.
 
 mod callbacks;
+mod cxx_runtime;
 mod files;
 mod loader;
 mod planner;

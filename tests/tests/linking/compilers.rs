@@ -174,3 +174,17 @@ fn a_flag_that_the_compiler_refuses_is_traced_to_its_variable() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs clang and LLVM's tools"]
+fn masm_is_named_as_for_cc_and_marks_a_32_bit_object_as_safe() {
+    let source = ".386\n.model flat\n.code\n_answer PROC\nmov eax, VALUE\nret\n_answer ENDP\nEND\n";
+    let project = Project::named("masm", &[("a.asm", source), ("kernels.toml", "[library.l]\nportable = 'a.asm'")]);
+    let machine = project.machine().target("i686-pc-windows-msvc").var("CC", "clang-19").var("AR", "llvm-lib-19");
+    project.build_on(&machine.var("CC_MASM_ASM", "llvm-ml-19 -DVALUE=42")).unwrap();
+    project.write("l.lib", &archives(&project.path("out"))[0]);
+    tool(
+        &project,
+        &["lld-link-19", "-safeseh", "-machine:x86", "-dll", "-noentry", "-export:answer", "-out:a.dll", "l.lib"],
+    );
+}

@@ -69,6 +69,15 @@ fn heavy_condas_activated_compilers() {
     let activate = format!(
         "export CONDA_PREFIX={prefix:?} PATH={path:?}; for file in $CONDA_PREFIX/etc/conda/activate.d/*.sh; do . $file; done"
     );
+    // Its C++ library is newer than that of the compiler which links, and than the loader's.
+    let source = "#include <format>\n#include <chrono>\nextern \"C\" int answer() { return std::stoi(std::format(\"{:%Q}\", std::chrono::seconds(42))); }";
+    let project = Project::named(
+        "cxx",
+        &[("a.cpp", source), ("kernels.toml", "[library.l]\nportable = 'a.cpp'\nstandard = 'c++20'")],
+    );
+    let machine = project.machine().var("CXX", prefix.join("bin/x86_64-conda-linux-gnu-g++"));
+    assert_eq!(crate::support::answer(&project, &machine), "42");
+
     build_both("for_conda", &format!("{activate}; [[ $CC = *conda* ]] && exec cargo \"$@\""));
 }
 

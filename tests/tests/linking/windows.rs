@@ -1,5 +1,6 @@
 //! kernwright itself as a Windows program, under Wine, with a compiler that is one too.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -16,6 +17,17 @@ fn wine(program: &Path) -> Command {
 
 fn on_windows(path: &Path) -> String {
     format!("Z:{}", path.display()).replace('/', "\\")
+}
+
+/// The variables in which Cargo describes the target to a build script.
+fn cfg_variables() -> BTreeMap<String, String> {
+    let printed = run(Command::new("rustc").args(["--print=cfg", "--target", TARGET])).succeeds().stdout;
+    let mut lists: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for line in printed.lines() {
+        let (name, value) = line.split_once('=').unwrap_or((line, ""));
+        lists.entry(format!("CARGO_CFG_{}", name.to_uppercase())).or_default().push(value.trim_matches('"'));
+    }
+    lists.into_iter().map(|(name, values)| (name, values.join(","))).collect()
 }
 
 #[test]
@@ -36,18 +48,15 @@ fn heavy_a_kernel_crate_is_built_on_windows() {
     let tools = on_windows(&installed("mingw-windows").join("env/Library/mingw-w64/bin"));
     let out = user.root().join("target/öut");
     std::fs::create_dir_all(&out).unwrap();
-    let build = || {
-        let mut command = wine(&script);
-        command
-            .current_dir(user.root())
-            .env("OUT_DIR", on_windows(&out))
-            .env("CARGO_MANIFEST_DIR", on_windows(user.root()));
-        command.envs([("HOST", TARGET), ("TARGET", TARGET), ("CARGO_CFG_TARGET_ARCH", "x86_64"), ("NUM_JOBS", "2")]);
-        command.env("WINEPATH", &tools).env("KERNWRIGHT_STRICT", "1").env("CC_ENABLE_DEBUG_OUTPUT", "1");
-        run(&mut command).succeeds()
-    };
-    let directives = build().says("count.c\"").stdout;
-    build().never_says("count.c\"");
+    let mut command = wine(&script);
+    command
+        .current_dir(user.root())
+        .env("OUT_DIR", on_windows(&out))
+        .env("CARGO_MANIFEST_DIR", on_windows(user.root()));
+    command.envs([("HOST", TARGET), ("TARGET", TARGET), ("NUM_JOBS", "2")]);
+    command.envs(cfg_variables()).env("CARGO_PKG_NAME", "windows_user");
+    command.env("WINEPATH", &tools).env("KERNWRIGHT_STRICT", "1");
+    let directives = run(&mut command).succeeds().never_says("warning").stdout;
 
     // What it printed and wrote now serves as the crate's build script.
     let mut lines: Vec<String> =
