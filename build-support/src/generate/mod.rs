@@ -86,7 +86,7 @@ fn with_kernels(mut code: String, plan: &Contents) -> Vec<(&'static str, String)
 
 /// Names and arity are the manifest's choice, and a crate need not use all that it gets or lint it as its own.
 const ALLOW_IN_MODULES: &str = "#[allow(unused, non_snake_case, unsafe_code, unreachable_pub, unused_qualifications, unused_extern_crates)]\n\
-     #[allow(clippy::too_many_arguments, clippy::module_inception, clippy::pedantic, clippy::nursery, clippy::restriction)]";
+     #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]";
 
 /// `text` as a doc comment. Each kind of line break starts a new comment, so the text cannot become code.
 fn doc_comment(text: &str) -> String {

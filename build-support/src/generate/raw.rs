@@ -133,10 +133,15 @@ pub(super) fn call(kernel: &str, signature: &Signature, target: &Target) -> Stri
     if signature.made().is_some() {
         arguments.push("kw_packed.as_mut_ptr()".to_owned());
     }
-    code += &format!("let mut kw_result = kw_entry({});\n", arguments.join(", "));
+    let call = format!("kw_entry({})", arguments.join(", "));
     if let Some(value) = signature.returned_value().filter(|value| value.is_restricted()) {
         let fields = types::restricted(value, target);
         settled.push(format!("support::settle(\"return\", &raw mut kw_result, 1, {fields})"));
+    }
+    let mut result = call.clone();
+    if !settled.is_empty() || signature.made().is_some() {
+        code += &format!("let mut kw_result = {call};\n");
+        result = "kw_result".to_owned();
     }
     if !settled.is_empty() {
         // Every output is a value again before anything can panic.
@@ -144,9 +149,9 @@ pub(super) fn call(kernel: &str, signature: &Signature, target: &Target) -> Stri
     }
     code + &match &signature.returns {
         Some(Kind::Packed(made)) => format!("super::{}(kw_packed)\n", made.layout),
-        Some(Kind::Value(value)) if value.is_struct() => "kw_result.assume_init()\n".to_owned(),
-        Some(Kind::Value(value)) => format!("{}\n", lift(value, "kw_result")),
-        _ => "kw_result\n".to_owned(),
+        Some(Kind::Value(value)) if value.is_struct() => format!("{result}.assume_init()\n"),
+        Some(Kind::Value(value)) => format!("{}\n", lift(value, &result)),
+        _ => format!("{result}\n"),
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) fn module(plan: &Contents) -> String {
         parts.push(("devices", device_test::HARNESS));
     }
     let harness: String = parts.iter().map(|(name, text)| format!("pub mod {name} {{\n{text}}}\n")).collect();
-    code + &format!("\n#[allow(clippy::all)]\nmod kw_harness {{\nextern crate std;\n{harness}}}\n")
+    code + &format!("\nmod kw_harness {{\nextern crate std;\n{harness}}}\n")
 }
 
 fn tests(planned: &KernelPlan, plan: &Contents) -> String {
@@ -52,8 +52,7 @@ fn tests(planned: &KernelPlan, plan: &Contents) -> String {
             indent(check)
         )
     };
-    let mut code =
-        format!("\n#[allow(clippy::all)]\nfn kw_kernel_{name}() -> Kernel {{\n{}}}\n", indent(&description.kernel()));
+    let mut code = format!("\nfn kw_kernel_{name}() -> Kernel {{\n{}}}\n", indent(&description.kernel()));
     code += &test(name, "unsafe { kw_harness::check::check(&kernel) }\n");
     if let Some(check) = device_test::check(&description, plan) {
         code += &test(&format!("kw_devices_{name}"), &check);

@@ -62,6 +62,32 @@ mod handler {
         unsafe { signal(number, None) };
     }
 
+    /// The handler runs on the stack that std keeps for signals, since a kernel may have used up its own.
+    #[cfg(all(target_os = "linux", target_pointer_width = "64", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    pub fn install() {
+        #[repr(C)]
+        struct Action {
+            handler: extern "C" fn(i32),
+            mask: [u64; 16],
+            flags: i32,
+            restorer: usize,
+        }
+        const ON_STACK: i32 = 0x0800_0000;
+        unsafe extern "C" {
+            fn sigaction(number: i32, action: *const Action, old: *mut Action) -> i32;
+        }
+        let action = Action { handler: handle, mask: [0; 16], flags: ON_STACK, restorer: 0 };
+        for number in SIGNALS {
+            // SAFETY: that is the layout of a `struct sigaction` here, and the handler lives for ever.
+            unsafe { sigaction(number, &action, core::ptr::null_mut()) };
+        }
+    }
+
+    #[cfg(not(all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )))]
     pub fn install() {
         for number in SIGNALS {
             // SAFETY: the handler has the type that `signal` wants, and lives for ever.

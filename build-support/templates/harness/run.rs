@@ -116,7 +116,7 @@ fn crash(signal: i32, placement: Placement) -> &'static str {
     match (signal, placement) {
         (4, _) => "it ran an instruction that this CPU lacks",
         (8, _) => "it divided by zero, or a division overflowed",
-        (_, Placement::Misaligned(_)) => "it crashed on misaligned buffers, or went far outside them",
+        (_, Placement::Misaligned(_)) => "it crashed on misaligned buffers, went far outside them or ran out of stack",
         (_, Placement::AgainstEnd) => "it read or wrote past the end of a buffer",
         (_, Placement::AgainstStart) => "it read or wrote before the start of a buffer",
     }

@@ -124,8 +124,15 @@ impl<'a> Sizes<'a> {
                         fills.extend([Fill::Constant, Fill::Constants]);
                     }
                 }
-                for fill in fills {
-                    all.push((length, request(vec![(size, length)], Others::Between(1, 3), Pattern(fill, Odd::None))));
+                let mut patterns: Vec<Pattern> = fills.into_iter().map(|fill| Pattern(fill, Odd::None)).collect();
+                // A search ends early in random contents, and so would never reach a later block.
+                if self.sizes.len() == 1 && length < 1 << 18 {
+                    patterns
+                        .extend([Fill::Equal, Fill::Constant, Fill::LowHalf].map(|fill| Pattern(fill, Odd::Different)));
+                    patterns.extend(Some(Pattern(Fill::Random, Odd::Special)).filter(|pattern| self.suits(*pattern)));
+                }
+                for pattern in patterns {
+                    all.push((length, request(vec![(size, length)], Others::Between(1, 3), pattern)));
                 }
             }
         }

@@ -200,10 +200,11 @@ NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, 
     }
 }
 
-// Tiny products have code for each depth up to this one, which keeps a strip of `b` in registers.
+// Tiny products, up to this deep and as wide, have code for each depth, which keeps a strip of `b` in registers.
 #define TINY_DEPTH 16
-#define TINY_COLUMNS 16
 #define TINY_ROWS 4
+// Two whole strips that do not fit in the registers are quicker side by side.
+#define TOO_MANY_WEIGHTS(n, k) (VF32_LANES == 8 && (n) == 16 && (k) + TINY_ROWS >= VF32_REGISTERS)
 
 SIMD_INLINE void multiply_tiny_rows(size_t rows, size_t depth, const vf32 *weights, const float *a, float *c,
                                     size_t stride, size_t lanes, size_t reach) {
@@ -218,69 +219,87 @@ SIMD_INLINE void multiply_tiny_rows(size_t rows, size_t depth, const vf32 *weigh
 SIMD_INLINE void multiply_tiny_strip(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c,
                                      size_t lanes, size_t reach) {
     vf32 weights[TINY_DEPTH];
-    UNROLLED(p, depth) weights[p] = vf32_load_within(b + p * n, lanes, reach);
+    UNROLLED(p, depth) {
+        b += p ? n : 0;
+        weights[p] = vf32_load_within(b, lanes, reach);
+    }
     NOT_UNROLLED for (; m >= TINY_ROWS; m -= TINY_ROWS, a += TINY_ROWS * depth, c += TINY_ROWS * n)
         multiply_tiny_rows(TINY_ROWS, depth, weights, a, c, n, lanes, reach);
-    if (m & 2)
-        multiply_tiny_rows(2, depth, weights, a, c, n, lanes, reach);
-    if (m & 1)
-        multiply_tiny_rows(1, depth, weights, a + (m & 2) * depth, c + (m & 2) * n, n, lanes, reach);
+    NOT_UNROLLED for (; m; m--, a += depth, c += n) multiply_tiny_rows(1, depth, weights, a, c, n, lanes, reach);
 }
 
-SIMD_INLINE void multiply_tiny(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c) {
+// `reach` is a constant, and at least `n` if that is under one vector.
+SIMD_INLINE void multiply_tiny(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c,
+                               size_t reach) {
+    // The transforms of graphics are so little work that masks and loops would add a quarter to it.
+    if (depth == 4 && (reach == 4 || VF32_LANES <= 8) && m == 4 && n == 4) {
+        multiply_tiny_strip(4, 4, 4, a, b, c, 4, 4);
+        return;
+    }
     size_t j = 0;
-    if (VF32_LANES < TINY_COLUMNS) {
+    if (reach > VF32_LANES) {
         NOT_UNROLLED for (; n - j >= VF32_LANES; j += VF32_LANES)
             multiply_tiny_strip(m, n, depth, a, b + j, c + j, VF32_LANES, VF32_LANES);
         if (j == n)
             return;
     }
-    if (VF32_LANES > 8 && n <= 4)
-        multiply_tiny_strip(m, n, depth, a, b, c, n, 4);
-    else if (VF32_LANES > 8 && n <= 8)
-        multiply_tiny_strip(m, n, depth, a, b, c, n, 8);
-    else
-        multiply_tiny_strip(m, n, depth, a, b + j, c + j, n - j, VF32_LANES);
+    multiply_tiny_strip(m, n, depth, a, b + j, c + j, n - j, reach);
 }
 
-// They take the arguments of `matmul_f32`, so that it only has to jump.
-#define TINY_FUNCTION(depth)                                                                                           \
-    static void tiny_##depth(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {                 \
+// A function for each depth and reach. They take the arguments of `matmul_f32`, so that it only has to jump.
+#define TINY_FUNCTION(reach, depth)                                                                                    \
+    static void tiny_##reach##_##depth(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {       \
         (void)k;                                                                                                       \
-        multiply_tiny(m, n, depth, a, b, c);                                                                           \
+        multiply_tiny(m, n, depth, a, b, c, reach);                                                                    \
     }
-#define TINY_POINTER(depth) tiny_##depth,
-#define TINY_FOUR(each, first, second, third, fourth) each(first) each(second) each(third) each(fourth)
-#define TINY_DEPTHS(each)                                                                                              \
-    TINY_FOUR(each, 1, 2, 3, 4)                                                                                        \
-    TINY_FOUR(each, 5, 6, 7, 8) TINY_FOUR(each, 9, 10, 11, 12) TINY_FOUR(each, 13, 14, 15, 16)
+#define TINY_POINTER(reach, depth) tiny_##reach##_##depth,
+#define TINY_FOUR(each, reach, a, b, c, d) each(reach, a) each(reach, b) each(reach, c) each(reach, d)
+#define TINY_DEPTHS(each, reach)                                                                                       \
+    TINY_FOUR(each, reach, 1, 2, 3, 4)                                                                                 \
+    TINY_FOUR(each, reach, 5, 6, 7, 8) TINY_FOUR(each, reach, 9, 10, 11, 12) TINY_FOUR(each, reach, 13, 14, 15, 16)
 
 #if VF32_LANES > 1
-TINY_DEPTHS(TINY_FUNCTION)
-static void (*const tiny[TINY_DEPTH])(size_t, size_t, size_t, const float *, const float *,
-                                      float *) = {TINY_DEPTHS(TINY_POINTER)};
+TINY_DEPTHS(TINY_FUNCTION, 16)
+#if VF32_LANES > 8
+TINY_DEPTHS(TINY_FUNCTION, 4)
+TINY_DEPTHS(TINY_FUNCTION, 8)
+#define TINY_ROW(reach) {TINY_DEPTHS(TINY_POINTER, reach)}
+#else
+#define TINY_ROW(reach) {TINY_DEPTHS(TINY_POINTER, 16)}
+#endif
+// By (n - 1) / 4 and k - 1.
+typedef void tiny_function(size_t, size_t, size_t, const float *, const float *, float *);
+static tiny_function *const tiny[4][TINY_DEPTH] = {TINY_ROW(4), TINY_ROW(8), TINY_ROW(16), TINY_ROW(16)};
 #endif
 
-// A product one strip wide, with no copy and no table.
-static NO_INLINE void multiply_narrow(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
+// A product one or two strips wide, with no copy and no table.
+SIMD_INLINE void multiply_narrow(size_t m, size_t n, size_t k, const float *a, const float *b, float *c,
+                                 size_t strips) {
     struct tile_job job = {.a = a, .b = b, .c = c, .a_stride = k, .c_stride = n, .b_stride = n, .depth = k};
-    job.last_lanes = n;
-    UNROLLED(halvings, 4) {
-        const size_t height = (size_t)8 >> halvings;
+    job.strip_stride = VF32_LANES;
+    job.last_lanes = n - (strips - 1) * VF32_LANES;
+    UNROLLED(halvings, 5 - strips) {
+        const size_t height = (size_t)8 / strips >> halvings;
         for (; m >= height; m -= height, job.a += height * k, job.c += height * n)
-            multiply_tile(&job, height, 1, 1);
+            multiply_tile(&job, height, strips, 1);
     }
+}
+
+static NO_INLINE void multiply_dense(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
+    if (n && n <= VF32_LANES)
+        multiply_narrow(m, n, k, a, b, c, 1);
+    else if (VF32_LANES == 8 && n == 16)
+        multiply_narrow(m, 16, k, a, b, c, 2);
+    else
+        matmul_f32_strided(m, n, k, a, k, 0, b, n, c, n);
 }
 
 void matmul_f32(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
 #if VF32_LANES > 1
-    if (m && n - 1 < TINY_COLUMNS && k - 1 < TINY_DEPTH) {
-        tiny[k - 1](m, n, k, a, b, c);
+    if (((n - 1) | (k - 1)) < TINY_DEPTH && !TOO_MANY_WEIGHTS(n, k)) {
+        tiny[(n - 1) / 4][k - 1](m, n, k, a, b, c);
         return;
     }
 #endif
-    if (n && n <= VF32_LANES)
-        multiply_narrow(m, n, k, a, b, c);
-    else
-        matmul_f32_strided(m, n, k, a, k, 0, b, n, c, n);
+    multiply_dense(m, n, k, a, b, c);
 }

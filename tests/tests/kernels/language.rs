@@ -56,7 +56,7 @@ fn the_generated_rust_and_c_of_a_small_manifest() {
     let wrapper = &rust[rust.find("/// C's `Gain`").unwrap()..rust.find("#[cfg(test)]").unwrap()];
     // A symbol ends with a digest of the objects, which depends on the compiler.
     let wrapper: Vec<&str> = wrapper.lines().filter(|line| !line.contains("#[link_name")).collect();
-    let test = before(read(&project.path("out/kernwright_checks.rs")), "#[allow(clippy::all)]\nmod kw_harness");
+    let test = before(read(&project.path("out/kernwright_checks.rs")), "mod kw_harness");
     let folders = files_in(&project.path("out"), "").into_iter().filter(|path| path.is_dir());
     let mut sources = folders.flat_map(|folder| files_in(&folder, ".c")).map(|path| read(&path));
     let c = sources.find(|text| text.contains("<signature of")).unwrap();

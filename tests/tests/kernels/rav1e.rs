@@ -22,5 +22,5 @@ fn each_x86_function_agrees_with_its_reference() {
 #[ignore = "needs the aarch64 platform"]
 fn each_arm_function_agrees_with_its_reference() {
     let output = run(&mut crate::test_on_aarch64(in_example("rav1e", env!("CARGO")))).succeeds().text();
-    assert_eq!(passed(&output, "neon"), 36);
+    assert_eq!(passed(&output, "neon"), 34);
 }

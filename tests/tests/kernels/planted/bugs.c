@@ -51,6 +51,12 @@ BYTES(wants_alignment) {
         __asm__ volatile("movaps (%0), %%xmm0" : : "r"(x) : "xmm0");
 }
 
+BYTES(stack_grows) {
+    uint8_t aside[BUG ? 16 * n + 1 : 1];
+    *(volatile uint8_t *)aside = 0;
+    copy(n, x, y);
+}
+
 BYTES(short_index) { EACH y[i] = x[BUG ? (uint16_t)i : i]; }
 BYTES(two_steps_off) { EACH y[i] = x[i] / 2 + (BUG && x[i] > 200 ? 2 : FAST); }
 
@@ -86,6 +92,10 @@ uint8_t all_equal_but_the_first(size_t n, const uint8_t *x, const uint8_t *y) {
 uint8_t any_set_but_the_last(size_t n, const uint8_t *x) {
     EACH if (x[i] && !(BUG && i == n - 1 && n > 64)) return 1;
     return 0;
+}
+
+uint8_t equal_in_the_first_page(size_t n, const uint8_t *x, const uint8_t *y) {
+    return memcmp(x, y, BUG && n > 4096 ? 4096 : n) == 0;
 }
 
 size_t last_of_a_tie(size_t n, const int32_t *x) {
