@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kernwright_tests::{Downstream, run, write_script};
+use kernwright_tests::{Downstream, copy_folder, repository, run, write_script};
 
 use crate::answering;
 
@@ -63,4 +63,30 @@ fn it_gives_the_flags_and_directives_of_cc_and_compiles_only_what_changed() {
     let (commands, _) = build(&user, "kernwright::compile", "<43>");
     assert_eq!(commands.iter().filter(|line| line.contains("-DTWO")).count(), 1);
     run(user.command(&["build", "-v"]).env("CC", user.root().join("bin/cc"))).succeeds().never_says("Running");
+}
+
+#[test]
+#[ignore = "needs the registry"]
+fn heavy_published_crates_pass_their_own_tests_after_the_one_line() {
+    for (name, version, before, after, passed) in [
+        ("libdeflate-sys", "1.27.1", "build.compile(", "kernwright::compile(&build, ", "7 passed"),
+        ("lz4-sys", "1.11.1", "compiler.compile(", "kernwright::compile(&compiler, ", "2 passed"),
+        ("psm", "0.1.32", "cfg.compile(", "kernwright::compile(&cfg, ", "1 passed"),
+    ] {
+        let user = Downstream::new("fetches");
+        user.cargo_toml(&format!("[dependencies]\n{name} = '={version}'\n"));
+        let metadata = user.cargo(&["metadata", "--format-version=1"]).succeeds().json_lines().remove(0);
+        let package = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        let published = std::path::Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap();
+        copy_folder(published, user.root());
+
+        let script = user.read("build.rs");
+        assert_eq!(script.matches(before).count(), 1);
+        let path = repository().join("build-support");
+        let dependency = format!("[build-dependencies.kernwright]\npath = {path:?}\ndefault-features = false\n");
+        user.file("build.rs", script.replace(before, after))
+            .file("Cargo.toml", format!("{}\n{dependency}", user.read("Cargo.toml")))
+            .file("Cargo.lock", fs::read(repository().join("Cargo.lock")).unwrap());
+        user.cargo(&["test", "--tests"]).succeeds().says(passed);
+    }
 }

@@ -40,7 +40,10 @@ pub(super) fn read(context: &Context, spec: &BindingsSpec, path: &str) -> Result
     if !text.contains(input_line(SETTINGS, spec.settings.as_bytes()).trim_end()) {
         changed.push("its settings in the manifest");
     }
-    for line in text.lines().map(str::trim_end) {
+    // Where an SDK stands in for the library, its headers are read in place of those that the file names.
+    let library = context.manifest.libraries.iter().find(|library| spec.library.as_ref() == Some(&library.name));
+    let reads_own_headers = library.is_none_or(|library| library.replaced_by.is_none());
+    for line in text.lines().map(str::trim_end).filter(|_| reads_own_headers) {
         let Some((_, name)) = line.strip_prefix(INPUT).and_then(|rest| rest.split_once(' ')) else { continue };
         if name != SETTINGS && input_line(name, &header(context, name)).trim_end() != line {
             changed.push(name);
