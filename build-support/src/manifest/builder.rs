@@ -191,6 +191,18 @@ impl Library {
         self
     }
 
+    /// Adds an ISA for which the whole library is built: each source that is added under `"sources"`.
+    pub fn variant(mut self, isa: &str) -> Self {
+        self.table.push("variants", Value::Text(isa.to_owned()));
+        self
+    }
+
+    /// Adds the name, or a pattern with `*`, of functions that callers reach in the chosen variant.
+    pub fn export(mut self, pattern: &str) -> Self {
+        self.table.push("exports", Value::Text(pattern.to_owned()));
+        self
+    }
+
     /// Adds a check, which defines the macro `name` if it holds.
     pub fn check(mut self, name: &str, check: Check) -> Self {
         self.table.insert("checks", name, check.table.into_value());

@@ -18,9 +18,10 @@ pub(super) fn needed_by(program: &Path, folders: &[PathBuf]) -> Result<BTreeMap<
                 "{} is pinned to {name}, a path on this machine; build it with KERNWRIGHT_LINK=portable",
                 file.display()
             );
-            if !found.contains_key(&name)
-                && let Some(path) = folders.iter().map(|folder| folder.join(&name)).find(|path| travels(path))
-            {
+            if found.contains_key(&name) {
+                continue;
+            }
+            if let Some(path) = folders.iter().map(|folder| folder.join(&name)).find(|path| travels(path)) {
                 pending.push(path.clone());
                 found.insert(name, path);
             }

@@ -80,3 +80,12 @@ fn zstd_is_built_or_taken_from_the_system() {
 fn heavy_zstd_works_on_old_cpus_and_arm() {
     matrix("zstd", &["native", "x86_64-sse2", "x86_64-avx2", "aarch64-neon"]);
 }
+
+#[test]
+#[ignore = "needs the registry and QEMU, and takes a quarter of an hour"]
+fn heavy_ggml_picks_its_isa_in_one_program() {
+    let ran =
+        matrix("ggml", &["x86_64-sse2", "x86_64-sse41", "x86_64-avx2", "aarch64-neon", "aarch64-dotprod", "native"]);
+    let ran: Vec<&Value> = ran.iter().map(|variants| &variants[0]).collect();
+    assert_eq!(ran[..5], ["portable", "sse42", "bmi2", "portable", "dotprod_fp16"]);
+}

@@ -1,0 +1,5 @@
+//! Builds what `kernels.toml` describes.
+
+fn main() {
+    kernwright::build();
+}

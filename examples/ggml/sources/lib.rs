@@ -1,0 +1,1 @@
+//! Empty: this package only has Cargo download the sources.

@@ -1,0 +1,24 @@
+//! Prints the best time of each product, on one thread.
+
+use std::time::{Duration, Instant};
+
+use ggml_example::{Format, Product, isa, numbers};
+
+const K: usize = 4096;
+const N: usize = 1024;
+
+fn main() {
+    println!("ggml runs with {}", isa());
+    for format in Format::ALL {
+        for m in [1, 32] {
+            let mut product = Product::new(format, K, &numbers(N * K, 1), &numbers(m * K, 2));
+            let (started, mut best) = (Instant::now(), Duration::MAX);
+            while started.elapsed() < Duration::from_millis(500) {
+                let start = Instant::now();
+                product.run();
+                best = best.min(start.elapsed());
+            }
+            println!("{format:?} {m}x{N}x{K} {:.1} us", best.as_secs_f64() * 1e6);
+        }
+    }
+}
