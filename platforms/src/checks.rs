@@ -40,7 +40,7 @@ impl Check {
 
     /// Whether the variant is no part of this target's build, by the manifest's own word.
     pub fn is_for_another_target(&self) -> bool {
-        self.details == "not for this architecture"
+        self.details == "not for this architecture" || self.details.starts_with("no source for this target")
     }
 
     pub(crate) fn is_for_a_device(&self) -> bool {

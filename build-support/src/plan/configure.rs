@@ -230,9 +230,16 @@ fn fill(context: &Context, template: &Template, settings: &[Setting]) -> Result<
         return Err(context.files.missing(&template.place, "file", input));
     }
     let bytes = context.files.read(input)?;
-    // Old templates have Latin-1 in their comments, which must not stop the rest.
-    let text = String::from_utf8_lossy(&bytes);
-    template::fill(&template.name, &text, settings).map(String::into_bytes).map_err(|Unknown { line, name }| {
+    // An old template may be in Latin-1 or the like, and keeps its bytes.
+    let filled = match std::str::from_utf8(&bytes) {
+        Ok(text) => template::fill(&template.name, text, settings).map(String::into_bytes),
+        Err(_) => {
+            let text: String = bytes.iter().copied().map(char::from).collect();
+            let byte = |letter: char| u8::try_from(letter).unwrap_or(b'?');
+            template::fill(&template.name, &text, settings).map(|text| text.chars().map(byte).collect())
+        }
+    };
+    filled.map_err(|Unknown { line, name }| {
         let known: Vec<&str> = settings.iter().map(|setting| setting.name.as_str()).collect();
         let error = template.place.error(format!("{input}:{line} names `{name}`, which has no value"));
         let error = match names::nearest(&name, &known) {

@@ -58,8 +58,10 @@ impl Doctor {
                 "\n{title}\n  working: {}\n",
                 if names.is_empty() { "none".into() } else { names.join(", ") }
             ));
-            for Finding { name, problem, .. } in lacking {
-                print(format_args!("  not {name}: {}\n", problem.as_ref().expect("it is lacking")));
+            for alike in lacking.chunk_by(|one, other| one.problem == other.problem) {
+                let names: Vec<&str> = alike.iter().map(|finding| finding.name.as_str()).collect();
+                let problem = alike[0].problem.as_ref().expect("it is lacking");
+                print(format_args!("  not {}: {problem}\n", names.join(", ")));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use kernwright::{Directive, Library, Manifest};
-use kernwright_tests::{Downstream, Project, for_aarch64, holds, run};
+use kernwright_tests::{Downstream, Project, cargo_kernwright, for_aarch64, holds, run};
 
 use crate::plan;
 
@@ -112,4 +112,22 @@ fn arm_cpus_run_exactly_their_rows() {
         let mut qemu = Command::new("qemu-aarch64");
         run(qemu.args(["-L", "/usr/aarch64-linux-gnu", "-cpu", cpu]).arg(&binary)).succeeds().says(expected);
     }
+}
+
+#[test]
+#[ignore = "needs the platforms that `setup` installs"]
+fn heavy_the_system_is_asked_on_risc_v_and_apple() {
+    let user = lister("asked_rows", &["rvv", "sme"]);
+    let no_vectors = "extends = 'riscv64'\nrunner.env.QEMU_CPU = 'rv64,v=false'";
+    user.file(".kernwright/platforms/scalar.toml", no_vectors);
+    let command = |args: &[&str]| {
+        let mut command = Downstream::outside_cargo(cargo_kernwright());
+        command.args(args).args(["riscv64", "scalar", "macos"]).current_dir(user.root());
+        run(command.env("CARGO_TARGET_DIR", Downstream::target_dir())).succeeds()
+    };
+    command(&["setup"]);
+    let rows = command(&["matrix", "--lib", "--json"]).json_lines();
+    let found: Vec<String> =
+        rows.iter().map(|row| format!("{} {} {}", row["status"], row["variants"], row["notes"])).collect();
+    assert_eq!(found, [r#""tested" ["portable","rvv"] []"#, r#""tested" ["portable"] []"#, r#""linked" [] []"#]);
 }
