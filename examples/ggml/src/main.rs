@@ -5,20 +5,20 @@ use std::time::{Duration, Instant};
 use ggml_example::{Format, Product, isa, numbers};
 
 const K: usize = 4096;
-const N: usize = 1024;
 
 fn main() {
     println!("ggml runs with {}", isa());
     for format in Format::ALL {
-        for m in [1, 32] {
-            let mut product = Product::new(format, K, &numbers(N * K, 1), &numbers(m * K, 2));
+        // Each takes less than a scheduler's time slice, so that the best time is an undisturbed one.
+        for (m, n) in [(1, 1024), (32, 128)] {
+            let mut product = Product::new(format, K, &numbers(n * K, 1), &numbers(m * K, 2));
             let (started, mut best) = (Instant::now(), Duration::MAX);
             while started.elapsed() < Duration::from_millis(500) {
                 let start = Instant::now();
                 product.run();
                 best = best.min(start.elapsed());
             }
-            println!("{format:?} {m}x{N}x{K} {:.1} us", best.as_secs_f64() * 1e6);
+            println!("{format:?} {m}x{n}x{K} {:.1} us", best.as_secs_f64() * 1e6);
         }
     }
 }
