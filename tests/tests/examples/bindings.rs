@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use kernwright::{Machine, Manifest};
-use kernwright_tests::{Downstream, Outcome, cargo_kernwright, run};
+use kernwright_tests::{Downstream, Outcome, cargo_kernwright, holds, run};
 
 const WITH_BINDGEN: &str =
     "[build-dependencies]\nkernwright = { path = '$REPO/build-support', features = ['bindgen'] }";
@@ -94,9 +94,9 @@ fn bindings_follow_the_library_s_options_and_headers() {
     user.cargo(&["build"]).succeeds().never_says("Compiling");
 
     let cached_bindings = || {
-        let files = fs::read_dir(out_dir(&user).join("cache")).unwrap().map(|file| file.unwrap().path());
-        let files = files.filter(|path| path.extension().is_some_and(|end| end == "rs"));
-        files.map(|path| path.metadata().unwrap().modified().unwrap()).max().unwrap()
+        let mut find = Command::new("find");
+        find.arg(out_dir(&user).join("cache")).args(["-name", "*.rs", "-printf", "%p %i\n"]);
+        run(&mut find).succeeds().says(".rs").stdout
     };
     let before = cached_bindings();
     user.file("c/codec.c", SOURCE.replace("2 * sum", "3 * sum"));
@@ -220,6 +220,7 @@ fn committed_bindings_need_no_libclang_and_are_never_stale() {
 #[test]
 fn a_plan_shows_the_bindings_that_are_in_the_build() {
     let user = codec("planned");
+    user.cargo_toml("[features]\nraw = []");
     let plan = |manifest: String| {
         user.file("kernels.toml", manifest);
         let plan =
@@ -227,7 +228,7 @@ fn a_plan_shows_the_bindings_that_are_in_the_build() {
         plan.map_or_else(|error| error.to_string(), |plan| plan.to_string())
     };
     let whole = plan(MANIFEST.to_owned());
-    assert!(whole.contains("bindings ffi\n  bindgen, as for: -O3 -Ic/include -DWIDTH=3\n    c/codec.h\n"), "{whole}");
+    holds(&whole, &["bindings ffi\n", "-Ic/include -DWIDTH=3\n    $OUT/bindings/ffi.h\n  header: c/codec.h\n"]);
     for gated in [
         format!("{MANIFEST}feature = 'raw'"),
         MANIFEST.replace("defines", "target = 'cfg(windows)'\ndefines"),
@@ -239,7 +240,7 @@ fn a_plan_shows_the_bindings_that_are_in_the_build() {
     for (manifest, message) in [
         (MANIFEST.replace("library = \"codec\"", "library = \"codek\""), "did you mean `codec`"),
         (format!("{MANIFEST}sdk = 'cuda'"), "add `[sdk.cuda]`"),
-        (format!("{MANIFEST}enums = 'rust'"), "kernels.toml:10"),
+        (format!("{MANIFEST}enums = 'rusty'"), "kernels.toml:10"),
         (MANIFEST.replace("\"c/codec.h\"", "[]"), "it names no header"),
         (format!("{MANIFEST}[kernel.ffi]"), "has this name too"),
     ] {

@@ -52,6 +52,7 @@ fn another_version_or_a_half_unpacked_crate_never_stands_in() {
 #[test]
 fn only_what_is_built_must_be_there() {
     let user = Downstream::new("folders");
+    user.cargo_toml("[features]\ncodec = []");
     assert!(!plan(&user, &format!("{MANIFEST}feature = \"codec\"\n")).unwrap().contains("codec.c"));
     for (path, message) in [("{zlib}/a.c", "write `./{zlib}`"), ("{DEP_Z_ROOT}/a.c", "DEP_Z_ROOT is not set")] {
         let error = plan(&user, &format!("[library.z]\nportable = \"{path}\"\n")).unwrap_err().to_string();
