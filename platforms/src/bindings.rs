@@ -60,8 +60,8 @@ impl Bindings {
             let made = fs::read_to_string(&made).with_context(|| format!("cannot read {}", made.display()))?;
             let committed = fs::read_to_string(&file).unwrap_or_default();
             // A file from before bindings had comments is current, although renewing it adds them.
-            let has_docs = !self.check || committed.lines().any(is_doc);
-            let status = if without_layout(&committed, has_docs).eq(without_layout(&made, has_docs)) {
+            let lacks_only_docs = self.check && without_layout(&committed).eq(without_layout(&without_docs(&made)));
+            let status = if without_layout(&committed).eq(without_layout(&made)) || lacks_only_docs {
                 "current"
             } else if self.check {
                 is_current = false;
@@ -96,11 +96,20 @@ impl Bindings {
 }
 
 /// What is left of Rust code whether or not rustfmt or an editor has been over it.
-fn without_layout(code: &str, has_docs: bool) -> impl Iterator<Item = char> {
-    let lines = code.lines().filter(move |line| has_docs || !is_doc(line));
-    lines.flat_map(str::chars).filter(|c| !c.is_whitespace() && !matches!(c, ',' | '\u{feff}'))
+fn without_layout(code: &str) -> impl Iterator<Item = char> {
+    code.chars().filter(|c| !c.is_whitespace() && !matches!(c, ',' | '\u{feff}'))
 }
 
-fn is_doc(line: &str) -> bool {
-    line.trim_start().starts_with("///")
+/// Generated code without its doc comments, each of which starts a line.
+fn without_docs(code: &str) -> String {
+    let mut kept = String::new();
+    let mut is_in_block = false;
+    for line in code.lines().map(str::trim) {
+        if is_in_block || line.starts_with("/**") {
+            is_in_block = !line.ends_with("*/");
+        } else if !line.starts_with("///") && !line.starts_with("#[doc = ") {
+            kept += line;
+        }
+    }
+    kept
 }

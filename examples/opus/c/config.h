@@ -5,6 +5,7 @@
 #define FIXED_POINT 1
 #define DISABLE_FLOAT_API
 #define USE_ALLOCA
+#define OPUS_WILL_BE_SLOW /* In a dev build, which it would otherwise warn of. */
 #ifndef _WIN32
 #define HAVE_ALLOCA_H
 #endif

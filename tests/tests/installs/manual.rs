@@ -28,9 +28,18 @@ fn the_readme_example_works_with_the_oldest_rust() {
 #[ignore = "needs Rust 1.85"]
 fn every_published_crate_compiles_with_the_oldest_rust() {
     assert!(fs::read_to_string(repository().join("Cargo.toml")).unwrap().contains("rust-version = \"1.85\""));
-    let check = ["check", "--locked", "--workspace", "--exclude=kernwright-tests", "--exclude=xtask", "--all-features"];
+    let check = ["check", "--locked", "--workspace", "--exclude=kernwright-tests", "--exclude=xtask"];
+    let metadata = run(&mut oldest_cargo(repository(), &["metadata", "--no-deps", "--format-version=1"])).succeeds();
+    let mut features: Vec<String> = Vec::new();
+    for package in metadata.json_lines()[0]["packages"].as_array().unwrap().iter().filter(|it| it["publish"].is_null())
+    {
+        // cudarc itself needs a later Rust.
+        for feature in package["features"].as_object().unwrap().keys().filter(|name| *name != "cudarc") {
+            features.push(format!("--features={}/{feature}", package["name"].as_str().unwrap()));
+        }
+    }
     // This spares the C compiles, and the SDKs that some features need.
-    run(oldest_cargo(repository(), &check).env("DOCS_RS", "1")).succeeds();
+    run(oldest_cargo(repository(), &check).args(features).env("DOCS_RS", "1")).succeeds();
 }
 
 #[test]

@@ -7,7 +7,8 @@ impl bindgen::callbacks::ParseCallbacks for Comments {
     fn process_comment(&self, comment: &str) -> Option<String> {
         let mut lines: Vec<String> = Vec::new();
         let mut is_code = false;
-        for line in comment.lines() {
+        // Rust's comments nest, so these would be taken for marks.
+        for line in comment.replace("/*", "/ *").replace("*/", "* /").lines() {
             let start = line.trim_start();
             if ["```", "~~~", "@code", "\\code", "@endcode", "\\endcode"].iter().any(|mark| start.starts_with(mark)) {
                 is_code = !is_code;
