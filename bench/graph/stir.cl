@@ -1,10 +1,12 @@
+#include <kernwright/device.h>
+
 // As much work as `rounds` asks for, which no compiler can shorten.
-__kernel void stir(ulong n, uint rounds, __global const int *x, __global int *y) {
-    const size_t i = get_global_id(0);
+KW_KERNEL void stir(uint64_t n, uint32_t rounds, KW_GLOBAL const int *x, KW_GLOBAL int *y) {
+    const size_t i = kw_global_item(0);
     if (i >= n)
         return;
-    uint value = x[i];
-    for (uint round = 0; round < rounds; round++)
+    uint32_t value = x[i];
+    for (uint32_t round = 0; round < rounds; round++)
         value = (value ^ (value >> 7)) * 5 + 1;
     y[i] = value;
 }

@@ -35,7 +35,9 @@ impl<'a> Chooser<'a> {
         let mut first_misfit = None;
         for case in suited.chain(others) {
             match self.size(case) {
-                Err(error) if *error.kind() == ErrorKind::TooLarge => _ = first_misfit.get_or_insert(error),
+                Err(error) if matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::Missing) => {
+                    first_misfit.get_or_insert(error);
+                }
                 outcome => return outcome,
             }
         }
@@ -74,6 +76,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn size(&self, case: &'static Case) -> Result<Choice> {
+        if let Some(own) = self.driver.properties().architecture.filter(|own| *own < case.min_arch) {
+            return Err(error!(Missing, "its code is for sm_{} and later, and this GPU is sm_{own}", case.min_arch));
+        }
         let mut steps = Vec::with_capacity(case.steps.len());
         for step in case.steps {
             if let Some(geometry) = self.geometry(step)? {

@@ -226,6 +226,8 @@ pub struct Case {
     pub prefer: &'static [Condition],
     /// The kind of device that it is the faster choice for, if not any.
     pub device: Option<DeviceKind>,
+    /// On CUDA, the oldest GPU that it is built for, such as 80.
+    pub min_arch: u32,
     /// Buffers with any contents, which each entry takes after the kernel's parameters.
     pub scratch: &'static [Array],
     /// The entries, which run in turn.

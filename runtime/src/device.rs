@@ -71,13 +71,20 @@ impl Device {
         Ok(self.driver()?.properties().kind)
     }
 
-    /// Builds a kernel's cases for this kind of device, and checks them against the signature, now and not at their
-    /// first launch.
+    /// Builds the cases of a kernel that this device would choose among, and checks them against the signature, now and
+    /// not at their first launch.
     pub fn load(&self, kernel: &'static Kernel) -> Result<()> {
         let driver = self.driver()?;
-        for case in self.code(kernel)?.cases.iter().filter(|case| case.is_for(driver.properties().kind)) {
+        let device = driver.properties();
+        for case in self.code(kernel)?.cases {
+            if !case.is_for(device.kind) || device.architecture.is_some_and(|own| own < case.min_arch) {
+                continue;
+            }
             for step in case.steps {
                 driver.load(kernel, case, step)?;
+            }
+            if case.requires.is_empty() && case.prefer.is_empty() {
+                break;
             }
         }
         Ok(())

@@ -33,6 +33,8 @@ pub(crate) struct Address {
 pub(crate) struct Properties {
     pub kind: DeviceKind,
     pub compute_units: usize,
+    /// A CUDA GPU's compute capability, such as 86.
+    pub architecture: Option<u32>,
     /// The most work-items of a group on each axis.
     pub group_items: [usize; 3],
     /// The most groups on each axis.

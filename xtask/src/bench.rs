@@ -24,7 +24,11 @@ impl Bench {
             suite => folder.join(format!("needs/{suite}.toml")),
         };
         Needs::read(needs)?.install()?;
-        let mut command = shell::cargo(&["run", "--release", "--package", &format!("bench-{}", self.suite), "--"]);
+        let mut command = shell::cargo(&["run", "--release", "--package", &format!("bench-{}", self.suite)]);
+        if matches!(self.suite.as_str(), "devices" | "graph") && crate::gpu::is_present() {
+            command.args(["--features", "cuda"]);
+        }
+        command.arg("--");
         // These hold OpenBLAS to an older CPU's kernels, which would flatter ours.
         command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
         shell::run(command.args(self.args).current_dir(folder))

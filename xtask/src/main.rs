@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod demo;
 mod fuzz;
+mod gpu;
 mod shell;
 mod test;
 
@@ -30,6 +31,8 @@ enum Command {
     Test(test::Test),
     /// Run a benchmark beside its peers
     Bench(bench::Bench),
+    /// On a machine with an NVIDIA GPU: run the device tests and benchmarks
+    Gpu,
     /// Fuzz the parsers. It needs clang 19 and a C++ compiler
     Fuzz(fuzz::Fuzz),
     /// Write the generated files that are committed
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Command::Demo => demo::run(),
         Command::Test(test) => test.run(),
         Command::Bench(bench) => bench.run(),
+        Command::Gpu => gpu::run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Codegen(codegen) => codegen.run(),
         Command::Other(args) => return cargo_kernwright::run(std::env::args_os().take(1).chain(args)),

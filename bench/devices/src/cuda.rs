@@ -1,88 +1,119 @@
-//! `gemm_f32` beside cuBLAS, and the vector kernels beside a copy that moves as many bytes.
+//! The first NVIDIA GPU, through CUDA and through OpenCL: products beside cuBLAS, and memory beside raw driver calls.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result};
-use harness::{Bench, Library, OURS, call};
-use kernwright_kernels as ours;
+use harness::{Bench, Contender, Library, OURS, call};
+use kernwright_kernels::add_f32;
 use kernwright_runtime::cuda::{self, raw_buffer};
-use kernwright_runtime::{Buffer, Queue};
+use kernwright_runtime::{Buffer, Queue, opencl};
 
-use crate::{contender, floats, gemm};
+use crate::gemm::{self, Peer, Shape};
+use crate::{contender, floats, rows};
 
 type Handle = *mut c_void;
 
-/// 256 MiB of floats, which no cache holds.
-const ROWS: usize = 65_536;
-const N: usize = 1024;
-const EPSILON: f32 = 1e-5;
+const PRODUCTS: [Shape; 5] = [[4096; 3], [1024; 3], [128, 1536, 384], [16, 4096, 4096], [1, 4096, 4096]];
+const CALLS: usize = 10;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let device = cuda::devices()?.into_iter().next().context("there is no device")?;
     bench.note("CUDA device", device.name());
-    let queue = device.queue()?;
-    vectors(bench, &queue)?;
-    if bench.wants("pack+gemm_f32") {
-        cublas(bench, &queue)?;
+    let (queue, driver) = (device.queue()?, Library::open(cuda::LIBRARY)?);
+    // SAFETY: the type is that of cuda.h. The peers need the context to be the thread's own.
+    unsafe { call!(driver, "cuCtxSetCurrent", cuda::raw_context(&device)? => Handle) };
+    rows::run(bench, &queue, "cuda ")?;
+
+    let mut ours = vec![("cuda ", queue.clone())];
+    match opencl::devices().into_iter().flatten().find(|other| other.name() == device.name()) {
+        Some(same) => ours.push(("opencl ", same.queue()?)),
+        None => bench.skip("OpenCL beside cuBLAS", "no OpenCL driver lists this GPU"),
+    }
+    for (prefix, own) in &ours {
+        if bench.wants(&format!("{prefix}allocate")) {
+            allocate(bench, own, prefix, &queue, driver)?;
+        }
+        if bench.wants(&format!("{prefix}upload")) {
+            upload(bench, own, prefix)?;
+        }
+        if gemm::is_wanted(bench, prefix) {
+            cublas(bench, own, prefix, &queue)?;
+        }
     }
     Ok(())
 }
 
-fn cublas(bench: &mut Bench, queue: &Queue) -> Result<()> {
-    bench.goal("gemm_f32", "cublas", 0.9);
+fn cublas(bench: &mut Bench, ours: &Queue, prefix: &str, queue: &Queue) -> Result<()> {
+    bench.goal(&format!("{prefix}gemm_f32"), "cublas", 1.0);
     let library = Library::open("libcublas.so.13").or_else(|_| Library::open("libcublas.so.12"))?;
     let mut blas = null_mut();
-    // SAFETY: the types are those of cuda.h and cublas_api.h. The default math mode does not use TF32.
+    // SAFETY: the types are those of cublas_api.h. The default math mode does not use TF32.
     unsafe {
-        call!(Library::open(cuda::LIBRARY)?, "cuCtxSetCurrent", cuda::raw_context(queue.device())? => Handle);
         call!(library, "cublasCreate_v2", &mut blas => *mut Handle);
         call!(library, "cublasSetStream_v2", blas => Handle, cuda::raw_queue(queue)? => Handle);
     }
-    let n: c_int = 4096;
-    gemm::compare(bench, queue, n as usize, "cublas", |a, b, c| {
-        // SAFETY: each buffer holds n by n floats, and outlives the wait that follows. cuBLAS is column-major, so the
-        // factors change places.
+    let multiply = |shape: Shape, a: &Buffer<f32>, b: &Buffer<f32>, c: &mut Buffer<f32>| {
+        let [m, n, k] = shape.map(|size| size as c_int);
+        // SAFETY: the buffers have this shape, and outlive the wait that follows. cuBLAS is column-major, so the factors
+        // change places.
         unsafe {
-            call!(library, "cublasSgemm_v2", blas => Handle, 0 => c_int, 0 => c_int, n => c_int, n => c_int, n => c_int,
-                &1.0 => *const f32, raw_buffer(b)? => u64, n => c_int, raw_buffer(a)? => u64, n => c_int,
+            call!(library, "cublasSgemm_v2", blas => Handle, 0 => c_int, 0 => c_int, n => c_int, m => c_int, k => c_int,
+                &1.0 => *const f32, raw_buffer(b)? => u64, n => c_int, raw_buffer(a)? => u64, k => c_int,
                 &0.0 => *const f32, raw_buffer(c)? => u64, n => c_int);
         }
         Ok(())
-    })
+    };
+    let peer = Peer { name: "cublas", queue, multiply: &multiply };
+    PRODUCTS.into_iter().try_for_each(|shape| gemm::compare(bench, ours, prefix, shape, CALLS, &peer))
 }
 
-/// Each kernel reads one large buffer and writes another, as the copy does; `dot_f32` reads two.
-fn vectors(bench: &mut Bench, queue: &Queue) -> Result<()> {
-    let (x, gamma) = (floats(bench.seed(), ROWS * N), floats(!bench.seed(), N));
-    let (on_device, gammas) = (&queue.upload(&x)?, &queue.upload(&gamma)?);
-    let mut spare: Buffer<f32> = queue.zeros(x.len())?;
-    let other = &queue.upload(&x)?;
-    type Launch<'a> = &'a dyn Fn(&mut Buffer<f32>) -> kernwright_runtime::Result<()>;
-    let mut compare = |op: &str, length: usize, on_cpu: &dyn Fn(&mut [f32]), launch: Launch| -> Result<()> {
-        if !bench.wants(op) {
-            return Ok(());
-        }
-        let mut expected = vec![0.0; length];
-        on_cpu(&mut expected);
-        // The copy is a yardstick, and has no answer to check.
-        let copy = contender("copy", queue, length, 10, |_| queue.copy(on_device, &mut spare))?.within(f64::INFINITY);
-        bench.goal(op, "copy", 0.85);
-        let ours = contender(OURS, queue, length, 10, launch)?;
-        bench.case(op, format!("{ROWS}x{N}"), &expected, 1e-4).with([ours, copy]).run();
-        Ok(())
+/// Allocates, zeroes, launches a tiny kernel, and frees.
+fn allocate(bench: &mut Bench, ours: &Queue, prefix: &str, queue: &Queue, driver: Library) -> Result<()> {
+    const RELEASE_THRESHOLD: c_int = 4;
+    let op = format!("{prefix}allocate");
+    bench.goal_at(&op, &["4 MiB"], "cuMemAllocAsync", 0.9);
+    let (stream, mut pool, mut device) = (cuda::raw_queue(queue)?, null_mut(), 0);
+    type Allocate = unsafe extern "C" fn(&mut u64, usize, Handle) -> c_int;
+    type Zero = unsafe extern "C" fn(u64, u8, usize, Handle) -> c_int;
+    type Free = unsafe extern "C" fn(u64, Handle) -> c_int;
+    // SAFETY: the types are those of cuda.h. The pool then keeps its memory, which is its best setting.
+    let (allocate, zero, free): (Allocate, Zero, Free) = unsafe {
+        call!(driver, "cuCtxGetDevice", &mut device => *mut c_int);
+        call!(driver, "cuDeviceGetDefaultMemPool", &mut pool => *mut Handle, device => c_int);
+        call!(driver, "cuMemPoolSetAttribute", pool => Handle, RELEASE_THRESHOLD => c_int, &u64::MAX => *const u64);
+        (driver.function("cuMemAllocAsync"), driver.function("cuMemsetD8Async"), driver.function("cuMemFreeAsync"))
     };
-    compare("gelu", x.len(), &|y| ours::gelu(&x, y), &|y| ours::gelu::launch(queue, on_device, y))?;
-    compare("softmax", x.len(), &|y| ours::softmax(ROWS, N, 1.0, &x, y), &|y| {
-        ours::softmax::launch(queue, ROWS, N, 1.0, on_device, y)
-    })?;
-    compare("layer_norm", x.len(), &|y| ours::layer_norm(ROWS, N, EPSILON, &x, &gamma, &gamma, y), &|y| {
-        ours::layer_norm::launch(queue, ROWS, N, EPSILON, on_device, gammas, gammas, y)
-    })?;
-    compare("rms_norm", x.len(), &|y| ours::rms_norm(ROWS, N, EPSILON, &x, &gamma, y), &|y| {
-        ours::rms_norm::launch(queue, ROWS, N, EPSILON, on_device, gammas, y)
-    })?;
-    compare("dot_f32", 1, &|sum| sum[0] = ours::dot_f32(&x, &x), &|sum| {
-        ours::dot_f32::launch(queue, on_device, other, sum)
-    })
+    let expected = floats(bench.seed(), 16);
+    let (x, their_x, their_zeros) = (ours.upload(&expected)?, queue.upload(&expected)?, queue.zeros(16)?);
+    for (shape, bytes) in [("1 KiB", 1 << 10), ("4 MiB", 4 << 20), ("64 MiB", 64 << 20)] {
+        let pooled = contender(OURS, ours, 16, CALLS, |z| {
+            add_f32::launch(ours, &x, ours.zeros(bytes / size_of::<f32>())?.slice(..16)?, z)
+        })?;
+        let raw = contender("cuMemAllocAsync", queue, 16, CALLS, |z| {
+            let mut address = 0;
+            // SAFETY: the stream is alive, and the memory is used only between these calls.
+            unsafe {
+                assert_eq!(allocate(&mut address, bytes, stream) | zero(address, 0, bytes, stream), 0);
+                add_f32::launch(queue, &their_x, &their_zeros, z)?;
+                assert_eq!(free(address, stream), 0);
+            }
+            Ok(())
+        })?;
+        bench.case(&op, shape, &expected, 0.0).with([pooled, raw]).run();
+    }
+    Ok(())
+}
+
+/// A copy to the device from pinned memory, and from a `Vec`.
+fn upload(bench: &mut Bench, queue: &Queue, prefix: &str) -> Result<()> {
+    let pageable = floats(bench.seed(), 64 << 20);
+    let mut pinned = queue.pinned(pageable.len())?;
+    pinned.copy_from_slice(&pageable);
+    let contenders: [Contender<f32>; 2] = [
+        contender(OURS, queue, pageable.len(), 1, |to| queue.write(to, &pinned))?,
+        contender("pageable", queue, pageable.len(), 1, |to| queue.write(to, &pageable))?,
+    ];
+    bench.case(&format!("{prefix}upload"), "256 MiB", &pageable, 0.0).with(contenders).run();
+    Ok(())
 }

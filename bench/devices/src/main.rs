@@ -4,6 +4,7 @@
 mod cuda;
 mod gemm;
 mod opencl;
+mod rows;
 
 use std::process::ExitCode;
 
@@ -23,7 +24,7 @@ fn main() -> ExitCode {
         bench.skip("CUDA", error);
     }
     #[cfg(not(feature = "cuda"))]
-    bench.skip("CUDA", "build bench-devices with `--features cuda`");
+    bench.skip("CUDA", "`cargo xtask bench devices` builds it where `nvidia-smi` shows a GPU");
     bench.finish()
 }
 

@@ -1,33 +1,39 @@
-//! `gemm_f32` beside CLBlast, and a safe launch beside raw OpenCL calls.
+//! The first GPU, or else the first device: `gemm_f32` beside CLBlast, and a safe launch beside raw OpenCL calls.
 
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::null_mut;
 
 use anyhow::{Context, Result, ensure};
 use harness::{Bench, Library, OURS};
 use kernwright_kernels::add_f32;
 use kernwright_runtime::opencl::{self, raw_buffer};
-use kernwright_runtime::{Device, Queue};
+use kernwright_runtime::{Buffer, Device, DeviceKind, Processor, Queue};
 
-use crate::{contender, floats, gemm};
+use crate::gemm::{self, Peer, Shape};
+use crate::{contender, floats, rows};
 
 type Handle = *mut c_void;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let device = opencl::devices()?.into_iter().next().context("there is no device")?;
+    let devices = opencl::devices()?;
+    let gpu = devices.iter().find(|device| device.kind() == Ok(DeviceKind::Gpu));
+    let device = gpu.or(devices.first()).context("there is no device")?;
     bench.note("OpenCL device", device.name());
     let queue = device.queue()?;
     if bench.wants("launch") {
         launch(bench, &queue)?;
     }
-    if bench.wants("pack+gemm_f32") {
+    rows::run(bench, &queue, "opencl ")?;
+    if gemm::is_wanted(bench, "") {
         clblast(bench, &queue)?;
     }
     Ok(())
 }
 
 fn clblast(bench: &mut Bench, queue: &Queue) -> Result<()> {
-    bench.goal("gemm_f32", "clblast", if queue.device().name().contains("avx512") { 10.0 } else { 4.0 });
+    if queue.device().kind()? == DeviceKind::Cpu {
+        bench.goal("gemm_f32", "clblast", if queue.device().name().contains("avx512") { 10.0 } else { 4.0 });
+    }
     const ROW_MAJOR: c_int = 101;
     const AS_IT_IS: c_int = 111;
     #[rustfmt::skip]
@@ -37,33 +43,31 @@ fn clblast(bench: &mut Bench, queue: &Queue) -> Result<()> {
     ) -> c_int;
     // SAFETY: the type is that of clblast_c.h.
     let sgemm: Sgemm = unsafe { Library::open("libclblast.so.1")?.function("CLBlastSgemm") };
-    for n in [256, 1024] {
-        gemm::compare(bench, queue, n, "clblast", |a, b, c| {
-            let (a, b, c, raw) = (raw_buffer(a)?, raw_buffer(b)?, raw_buffer(c)?, &mut opencl::raw_queue(queue)?);
-            // SAFETY: each buffer holds n by n floats, and outlives the wait that follows.
-            let status = unsafe {
-                sgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, n, n, n, 1.0, a, 0, n, b, 0, n, 0.0, c, 0, n, raw, null_mut())
-            };
-            assert_eq!(status, 0, "CLBlastSgemm failed");
-            Ok(())
-        })?;
-    }
-    Ok(())
+    let multiply = |[m, n, k]: Shape, a: &Buffer<f32>, b: &Buffer<f32>, c: &mut Buffer<f32>| {
+        let (a, b, c, raw) = (raw_buffer(a)?, raw_buffer(b)?, raw_buffer(c)?, &mut opencl::raw_queue(queue)?);
+        // SAFETY: the buffers have this shape, and outlive the wait that follows.
+        let status = unsafe {
+            sgemm(ROW_MAJOR, AS_IT_IS, AS_IT_IS, m, n, k, 1.0, a, 0, k, b, 0, n, 0.0, c, 0, n, raw, null_mut())
+        };
+        assert_eq!(status, 0, "CLBlastSgemm failed");
+        Ok(())
+    };
+    let peer = Peer { name: "clblast", queue, multiply: &multiply };
+    [256, 1024].into_iter().try_for_each(|size| gemm::compare(bench, queue, "", [size; 3], 1, &peer))
 }
 
 /// `add_f32`, built by hand from the same source as ours.
 fn raw_kernel(library: Library, device: &Device) -> Result<Handle> {
-    let source = include_str!("../../../kernels-c/device/opencl/vector.cl")
-        .replace(r#"#include "lanes.h""#, include_str!("../../../kernels-c/device/opencl/lanes.h"))
-        .replace(r#"#include "simd/gelu_quintic.h""#, include_str!("../../../kernels-c/c/simd/gelu_quintic.h"));
-    let source = CString::new(source)?;
+    let (cases, kind) = (add_f32::KERNEL.code_for(Processor::OpenCl).context("it has no code")?.cases, device.kind()?);
+    let case = cases.iter().find(|case| case.device.is_none_or(|wanted| wanted == kind)).context("it has no case")?;
+    let source = case.steps[0].module.image;
     // SAFETY: the types are those of cl.h, and a null program only makes the later calls fail.
     let kernel = unsafe {
-        let create: unsafe extern "C" fn(Handle, u32, &*const c_char, *const usize, *mut c_int) -> Handle =
+        let create: unsafe extern "C" fn(Handle, u32, &*const u8, &usize, *mut c_int) -> Handle =
             library.function("clCreateProgramWithSource");
         let find: unsafe extern "C" fn(Handle, *const c_char, *mut c_int) -> Handle =
             library.function("clCreateKernel");
-        let program = create(opencl::raw_context(device)?, 1, &source.as_ptr(), null(), null_mut());
+        let program = create(opencl::raw_context(device)?, 1, &source.as_ptr(), &source.len(), null_mut());
         harness::call!(library, "clBuildProgram", program => Handle, 0 => u32, null_mut() => Handle,
             c"-w".as_ptr() => *const c_char, null_mut() => Handle, null_mut() => Handle);
         find(program, c"add_f32".as_ptr(), null_mut())
@@ -76,6 +80,7 @@ fn launch(bench: &mut Bench, queue: &Queue) -> Result<()> {
     bench.goal("launch", "raw", 0.9);
     let library = Library::open(opencl::LIBRARY)?;
     let (kernel, raw_queue) = (raw_kernel(library, queue.device())?, opencl::raw_queue(queue)?);
+    let group = if queue.device().kind()? == DeviceKind::Cpu { 1 } else { 256 };
     type Set = unsafe extern "C" fn(Handle, u32, usize, *const c_void) -> c_int;
     type Enqueue = unsafe extern "C" fn(Handle, Handle, u32, &usize, &usize, &usize, u32, Handle, Handle) -> c_int;
     // SAFETY: the types are those of cl.h.
@@ -96,7 +101,7 @@ fn launch(bench: &mut Bench, queue: &Queue) -> Result<()> {
                 for (index, buffer) in (1..).zip([raw_x, raw_x, raw_buffer(z)?]) {
                     status |= set(kernel, index, size_of::<Handle>(), (&raw const buffer).cast());
                 }
-                status | enqueue(raw_queue, kernel, 1, &0, &1, &1, 0, null_mut(), null_mut())
+                status | enqueue(raw_queue, kernel, 1, &0, &group, &group, 0, null_mut(), null_mut())
             };
             assert_eq!(status, 0, "a raw launch failed");
             Ok(())

@@ -1,4 +1,4 @@
-//! The peer of a replay: raw OpenCL, with a `clFinish` after each node.
+//! The peers of a replay: raw OpenCL, with a `clFinish` after each node or one wait after all.
 
 use std::ptr::null_mut;
 
@@ -12,6 +12,7 @@ use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
 
 use crate::LENGTH;
+use crate::kernels::raw_opencl;
 
 pub struct Chain {
     queue: CommandQueue,
@@ -23,7 +24,7 @@ pub struct Chain {
 impl Chain {
     pub fn new(device: &Device) -> Result<Self> {
         let context = Context::from_device(&opencl3::device::Device::new(opencl::raw_device(device)?))?;
-        let program = Program::create_and_build_from_source(&context, include_str!("../stir.cl"), "");
+        let program = Program::create_and_build_from_source(&context, raw_opencl::SOURCE, "");
         let program = program.map_err(anyhow::Error::msg)?;
         // SAFETY: no host memory is passed.
         let buffer = || unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, LENGTH, null_mut()) };
@@ -43,14 +44,16 @@ impl Chain {
         Ok(Self { queue, kernels, buffers })
     }
 
-    pub fn run(&mut self, nodes: usize, input: &[i32], output: &mut [i32]) -> Result<()> {
+    pub fn run(&mut self, nodes: usize, waits_for_each: bool, input: &[i32], output: &mut [i32]) -> Result<()> {
         assert_eq!([input.len(), output.len()], [LENGTH; 2]);
         // SAFETY: every length is `LENGTH`, and the queue is idle before `input` and `output` are given back.
         unsafe {
             self.queue.enqueue_write_buffer(&mut self.buffers[0], CL_NON_BLOCKING, 0, input, &[])?;
             for kernel in self.kernels.iter().cycle().take(nodes) {
                 self.queue.enqueue_nd_range_kernel(kernel.get(), 1, std::ptr::null(), &LENGTH, &LENGTH, &[])?;
-                self.queue.finish()?;
+                if waits_for_each {
+                    self.queue.finish()?;
+                }
             }
             self.queue.enqueue_read_buffer(&self.buffers[nodes % 2], CL_BLOCKING, 0, output, &[])?;
         }

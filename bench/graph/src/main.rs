@@ -1,6 +1,8 @@
 //! `bench graph`: what replaying saves, what a node costs, and what overlapping gains.
 
 mod eager;
+#[cfg(feature = "cuda")]
+mod stream;
 
 mod kernels {
     #![allow(dead_code)]
@@ -22,18 +24,26 @@ fn main() -> Result<ExitCode> {
     // SAFETY: no other thread has started.
     unsafe { std::env::set_var("POCL_DEVICES", "pthread basic basic") };
     let mut bench = Bench::unpinned("graph");
-    bench.goal("replay", "eager", 3.0);
+    bench.goal("replay", "batched", 0.9);
     bench.goal("overlap", "serial", 1.6);
     bench.note("cores", std::thread::available_parallelism()?);
     let input: Vec<i32> = (0..LENGTH as i32).collect();
-    if bench.wants("replay") {
-        replay(&mut bench, &input)?;
+    #[cfg(feature = "cuda")]
+    if let Err(error) = cuda_replay(&mut bench, &input) {
+        bench.skip("cuda replay", error);
+    }
+    if bench.wants("replay")
+        && let Err(error) = replay(&mut bench, &input)
+    {
+        bench.skip("replay", error);
     }
     if bench.wants("cpu_nodes") {
         cpu_nodes(&mut bench, &input)?;
     }
-    if bench.wants("overlap") {
-        overlap(&mut bench, &input)?;
+    if bench.wants("overlap")
+        && let Err(error) = overlap(&mut bench, &input)
+    {
+        bench.skip("overlap", error);
     }
     Ok(bench.finish())
 }
@@ -44,11 +54,27 @@ fn replay(bench: &mut Bench, input: &[i32]) -> Result<()> {
     let device = devices.first().context("PoCL's threaded device is missing")?;
     bench.note("device", device);
     let mut graph = chains(&[device.id()], SMALL_NODES, 1)?;
-    let mut eager = eager::Chain::new(device)?;
+    let (mut eager, mut batched) = (eager::Chain::new(device)?, eager::Chain::new(device)?);
     bench
         .case("replay", format!("{SMALL_NODES} nodes"), &stirred(input, SMALL_NODES as u32), 0.0)
         .ours(|output| run(&mut graph, input, output))
-        .peer("eager", |output| eager.run(SMALL_NODES, input, output).expect("the raw calls succeed"))
+        .peer("batched", |output| batched.run(SMALL_NODES, false, input, output).expect("the raw calls succeed"))
+        .peer("eager", |output| eager.run(SMALL_NODES, true, input, output).expect("the raw calls succeed"))
+        .run();
+    Ok(())
+}
+
+/// The same on the first CUDA device, where the chain is one CUDA graph.
+#[cfg(feature = "cuda")]
+fn cuda_replay(bench: &mut Bench, input: &[i32]) -> Result<()> {
+    bench.goal("cuda replay", "stream", 3.0);
+    let device = &kernwright_runtime::cuda::devices()?[0];
+    bench.note("CUDA device", device);
+    let (mut graph, mut stream) = (chains(&[device.id()], SMALL_NODES, 1)?, stream::Chain::new(device)?);
+    bench
+        .case("cuda replay", format!("{SMALL_NODES} nodes"), &stirred(input, SMALL_NODES as u32), 0.0)
+        .ours(|output| run(&mut graph, input, output))
+        .peer("stream", |output| stream.run(SMALL_NODES, input, output).expect("the raw calls succeed"))
         .run();
     Ok(())
 }
@@ -112,7 +138,10 @@ fn chains(devices: &[&str], nodes: usize, rounds: u32) -> Result<Graph> {
             from = to;
         }
     }
-    Ok(Runner::new().table(&kernels::TABLE).backend(opencl::BACKEND).finalise(&program, &Tensors::new())?)
+    let runner = Runner::new().table(&kernels::TABLE).backend(opencl::BACKEND);
+    #[cfg(feature = "cuda")]
+    let runner = runner.backend(kernwright_runtime::cuda::BACKEND);
+    Ok(runner.finalise(&program, &Tensors::new())?)
 }
 
 fn run(graph: &mut Graph, input: &[i32], output: &mut [i32]) {

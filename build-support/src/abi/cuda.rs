@@ -19,7 +19,7 @@ pub(crate) fn checks(definitions: &[Definition], target: &Target) -> String {
                 (Passed::Value(_), Some(half)) => format!("kw_{}", half.name),
                 (Passed::Pointer { mutable: true, .. }, Some(half)) => format!("kw_{} *", half.name),
                 (Passed::Pointer { mutable: false, .. }, Some(half)) => format!("const kw_{} *", half.name),
-                (_, None) => spelled,
+                _ => spelled,
             });
         }
         let (name, types, shown) = (definition.name, types.join(", "), shown.join(", "));

@@ -37,6 +37,8 @@ pub(crate) enum Passed<'a> {
         mutable: bool,
         element: Option<&'a Type>,
     },
+    /// A pointer to a work-group's memory, in OpenCL.
+    Local(&'a Type),
 }
 
 /// A signature as native code sees it.
@@ -100,7 +102,7 @@ impl<'a> Passed<'a> {
 
     fn element(self) -> Option<&'a Type> {
         match self {
-            Self::Value(value) => Some(value),
+            Self::Value(value) | Self::Local(value) => Some(value),
             Self::Pointer { element, .. } => element,
         }
     }
@@ -131,6 +133,7 @@ impl Language {
             }
             // A device takes any size as 64 bits.
             Passed::Value(value) => format!("{} ", self.type_name(value, 8)),
+            Passed::Local(element) => format!("__local {} *", self.type_name(element, layout::pointer_bytes(target))),
             Passed::Pointer { mutable, element } => {
                 let pointer_bytes = layout::pointer_bytes(target);
                 let element = element.map_or("void", |element| self.type_name(element, pointer_bytes));

@@ -2,6 +2,8 @@
 
 use super::test_arguments::{Call, Description, raw_value};
 use super::{Contents, indent, raw, runtime};
+use crate::manifest::device::DeviceSpec;
+use crate::manifest::syntax::expr::Expr;
 use crate::manifest::syntax::signature::Kind;
 use crate::manifest::syntax::types::Type;
 
@@ -11,10 +13,14 @@ pub(super) const HARNESS: &str = include_str!("../../templates/harness/devices.r
 pub(super) fn check(description: &Description, plan: &Contents) -> Option<String> {
     let kernel = &description.calls.last()?.planned.kernel;
     let mut backends = String::new();
-    for (_, spec, _) in plan.devices.code_of(kernel) {
-        let tolerances = description.tolerances(spec.tolerance.as_ref().unwrap_or(&kernel.test.tolerance));
-        backends +=
-            &format!("(::kernwright_runtime::{}::BACKEND, {tolerances}, {}), ", spec.backend, spec.local.is_empty());
+    for (backend, cases) in plan.devices.code_of(kernel) {
+        let tolerances = description.tolerances(cases[0].0.tolerance.as_ref().unwrap_or(&kernel.test.tolerance));
+        let has_cpu_case = cases.iter().any(|(spec, _)| spec.device == Some("cpu"));
+        let cases: String = cases.iter().map(|(spec, _)| case(spec, has_cpu_case, description)).collect();
+        backends += &format!(
+            "kw_harness::devices::Code {{ backend: ::kernwright_runtime::{backend}::BACKEND, tolerances: {tolerances}, cases: &[\n{}] }},\n",
+            indent(&cases)
+        );
     }
     if backends.is_empty() {
         return None;
@@ -24,7 +30,25 @@ pub(super) fn check(description: &Description, plan: &Contents) -> Option<String
         body.launch(call);
     }
     let body = indent(&format!("{}{}{}Ok(())", body.uploads, body.launches, body.downloads));
-    Some(format!("unsafe {{ kw_harness::devices::check(&kernel, &[{backends}], &|run, v| {{\n{body}}}) }}\n"))
+    Some(format!(
+        "unsafe {{ kw_harness::devices::check(&kernel, &[\n{}], &|run, v| {{\n{body}}}) }}\n",
+        indent(&backends)
+    ))
+}
+
+/// Where CPUs have a case of their own, the others are for GPUs.
+fn case(spec: &DeviceSpec, has_cpu_case: bool, description: &Description) -> String {
+    let kind = match spec.device {
+        Some("cpu") => "Some(::kernwright_runtime::DeviceKind::Cpu)",
+        None if !has_cpu_case => "None",
+        _ => "Some(::kernwright_runtime::DeviceKind::Gpu)",
+    };
+    format!(
+        "kw_harness::devices::LaunchCase {{ name: {:?}, requires: {}, kind: {kind}, has_free_groups: {} }},\n",
+        spec.case,
+        description.narrower(&spec.requires),
+        spec.steps.iter().any(|step| !matches!(step.local.first(), Some(Expr::Literal(_))))
+    )
 }
 
 /// The statements of one case.

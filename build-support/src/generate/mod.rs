@@ -4,6 +4,8 @@
 //! 2018 on, and its own names start with `kw_`, which a manifest may not use.
 
 #[cfg(feature = "kernels")]
+mod cases;
+#[cfg(feature = "kernels")]
 mod checks;
 mod contents;
 mod detection;

@@ -1,8 +1,8 @@
 //! Kernels' device code, as the generated Rust embeds it.
 
-use crate::abi::Definition;
+use crate::abi::{Definition, Parameter, Passed};
 use crate::manifest::Manifest;
-use crate::manifest::device::DeviceSpec;
+use crate::manifest::device::{BACKENDS, DeviceSpec, OPENCL, StepSpec};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::Options;
 
@@ -14,30 +14,39 @@ pub(crate) struct Devices {
     pub modules: Vec<Module>,
 }
 
-/// One source under one set of options, which is built once for all the kernels that it defines.
+/// One source under one set of options, which is built once for all the cases that it serves.
 #[derive(Clone, Debug)]
 pub(crate) struct Module {
-    /// That of its first kernel.
+    /// That of its first case.
     pub spec: DeviceSpec,
     /// With the outer `include` and `defines`.
     pub options: Options,
-    /// Each kernel's name, and that of its entry.
-    pub entries: Vec<(String, String)>,
+    /// Each case, as its kernel's name and its position among that kernel's `devices`.
+    pub cases: Vec<(String, usize)>,
+    /// For OpenCL, each entry whose name a built-in function has, and the name that it gets.
+    pub renamed: Vec<(String, String)>,
     /// For OpenCL, the source with all that it includes.
     pub text: String,
     /// For OpenCL, code that compiles after `text` only if the definitions match the signatures.
     pub checks: String,
 }
 
+/// A case that is built, and the position of its module.
+pub(crate) type BuiltCase<'a> = (&'a DeviceSpec, usize);
+
 impl Devices {
-    /// For each backend that `kernel` is built for: its module's position, its keys and its entry's name.
-    pub fn code_of<'a>(&'a self, kernel: &'a Kernel) -> Vec<(usize, &'a DeviceSpec, &'a str)> {
-        let mut found: Vec<(usize, &DeviceSpec, &str)> = Vec::new();
-        for (position, module) in self.modules.iter().enumerate() {
-            let spec = kernel.devices.iter().find(|spec| spec.backend == module.spec.backend);
-            if let (Some(spec), Some((_, entry))) = (spec, module.entries.iter().find(|(name, _)| *name == kernel.name))
-            {
-                found.push((position, spec, entry));
+    /// Each backend that `kernel` is built for, with its cases in order.
+    pub fn code_of<'a>(&self, kernel: &'a Kernel) -> Vec<(&'static str, Vec<BuiltCase<'a>>)> {
+        let mut found: Vec<(&str, Vec<BuiltCase>)> = Vec::new();
+        for backend in BACKENDS {
+            let mut cases: Vec<BuiltCase> = Vec::new();
+            for (index, spec) in kernel.devices.iter().enumerate().filter(|(_, spec)| spec.backend == *backend) {
+                let has_case =
+                    |module: &Module| module.cases.iter().any(|case| case.1 == index && case.0 == kernel.name);
+                cases.extend(self.modules.iter().position(has_case).map(|module| (spec, module)));
+            }
+            if !cases.is_empty() {
+                found.push((backend, cases));
             }
         }
         found
@@ -50,15 +59,36 @@ impl Devices {
 }
 
 impl Module {
-    /// The kernels that it defines.
-    pub fn kernels<'a>(&self, manifest: &'a Manifest) -> Vec<&'a Kernel> {
-        manifest.kernels.iter().filter(|kernel| self.entries.iter().any(|(name, _)| *name == kernel.name)).collect()
+    /// Each launch of one of its entries.
+    pub fn steps<'a>(&self, manifest: &'a Manifest) -> Vec<(&'a Kernel, &'a DeviceSpec, &'a StepSpec)> {
+        let mut steps: Vec<(&Kernel, &DeviceSpec, &StepSpec)> = Vec::new();
+        for (name, index) in &self.cases {
+            let kernel = manifest.kernels.iter().find(|kernel| kernel.name == *name).expect("a case has its kernel");
+            let spec = &kernel.devices[*index];
+            steps.extend(spec.steps.iter().map(|step| (kernel, spec, step)));
+        }
+        steps
     }
 
-    /// The function of each kernel that it defines.
+    /// The name that a step's function has in the image.
+    pub fn entry<'a>(&'a self, step: &'a StepSpec) -> &'a str {
+        self.renamed.iter().find(|(written, _)| *written == step.entry).map_or(&step.entry, |(_, given)| given)
+    }
+
+    /// The function of each of its steps.
     pub fn definitions<'a>(&'a self, manifest: &'a Manifest) -> Vec<Definition<'a>> {
-        let entries = self.kernels(manifest).into_iter().zip(&self.entries);
-        entries.map(|(kernel, (_, entry))| Definition::new(kernel, entry)).collect()
+        let mut definitions: Vec<Definition> = Vec::new();
+        for (kernel, spec, step) in self.steps(manifest) {
+            let mut definition = Definition::new(kernel, self.entry(step));
+            for array in &spec.scratch {
+                definition.extra.push(Parameter { name: &array.name, passed: Passed::to(&array.element, true) });
+            }
+            if let Some(array) = step.shared.as_ref().filter(|_| spec.backend == OPENCL) {
+                definition.extra.push(Parameter { name: &array.name, passed: Passed::Local(&array.element) });
+            }
+            definitions.push(definition);
+        }
+        definitions
     }
 }
 

@@ -49,6 +49,7 @@ fn raw_type(passed: Passed) -> String {
     match passed {
         Passed::Value(value) => value_type(value),
         Passed::Pointer { mutable, element } => pointer_type(mutable, element, "super::"),
+        Passed::Local(_) => unreachable!("only a device has such memory"),
     }
 }
 

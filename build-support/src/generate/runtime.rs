@@ -6,9 +6,9 @@ use kernwright_probes::Target;
 
 use super::Contents;
 use super::image_name;
-use super::{ALLOW_IN_MODULES, checks, doc_comment, indent, raw, types};
+use super::{ALLOW_IN_MODULES, cases, checks, doc_comment, indent, raw, types};
 use crate::abi::layout;
-use crate::manifest::device::{BACKENDS, DeviceSpec, HEXAGON, OPENCL};
+use crate::manifest::device::{BACKENDS, COMPUTE_UNITS, DeviceSpec, HEXAGON, OPENCL};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::syntax::condition::Condition;
 use crate::manifest::syntax::expr::Expr;
@@ -73,7 +73,7 @@ pub(crate) fn obstacle(kernel: &Kernel, target: &Target) -> Option<(String, &'st
     for (_, slice) in kernel.signature.slices() {
         exprs.extend(slice.length.parts().into_iter().flat_map(Expr::all));
     }
-    exprs.extend(kernel.devices.iter().flat_map(|spec| &spec.global).flat_map(Expr::all));
+    exprs.extend(kernel.devices.iter().flat_map(DeviceSpec::exprs));
     let field = exprs.into_iter().filter_map(Expr::name).find(|name| name.contains('.'))?;
     Some((format!("it depends on the field `{field}`, which is in a buffer there"), "make that an argument of its own"))
 }
@@ -137,7 +137,7 @@ fn layout(layout: &Packed, user: &Kernel) -> String {
     )
 }
 
-fn processor(backend: &str) -> &'static str {
+pub(super) fn processor(backend: &str) -> &'static str {
     match backend {
         OPENCL => "kw_runtime::Processor::OpenCl",
         HEXAGON => "kw_runtime::Processor::Hexagon",
@@ -176,9 +176,10 @@ pub(super) fn kernel(kernel: &Kernel, plan: &Contents) -> String {
     format!("\n{IMPORTS}\n{}{launch}", writer.description())
 }
 
-struct Writer<'a> {
-    kernel: &'a Kernel,
-    plan: &'a Contents,
+/// Spells one kernel's lengths and conditions over its words.
+pub(super) struct Writer<'a> {
+    pub kernel: &'a Kernel,
+    pub plan: &'a Contents,
 }
 
 impl Writer<'_> {
@@ -187,7 +188,10 @@ impl Writer<'_> {
     }
 
     /// The value of a number, or the address of a slice.
-    fn value(&self, name: &str) -> String {
+    pub fn value(&self, name: &str) -> String {
+        if name == COMPUTE_UNITS && self.kernel.signature.argument(name).is_err() {
+            return "w[kw_describe::COMPUTE_UNITS]".to_owned();
+        }
         let position = self.position(name);
         match &self.kernel.signature.arguments[position].kind {
             Kind::Value(value) => word(value, position),
@@ -195,7 +199,7 @@ impl Writer<'_> {
         }
     }
 
-    fn formula(&self, text: &str, size: &str) -> String {
+    pub fn formula(&self, text: &str, size: &str) -> String {
         format!("kw_describe::Formula {{ text: {text:?}, value: |w| ({size}).0 }}")
     }
 
@@ -218,7 +222,7 @@ impl Writer<'_> {
         self.slice(element, access, &Length::Exactly(Expr::Literal(1)), false)
     }
 
-    fn condition(&self, condition: &Condition) -> String {
+    pub fn condition(&self, condition: &Condition) -> String {
         let (mut holds, each) = (checks::holds(condition, &|name| self.value(name)), condition.slice());
         let each = each.map(|slice| self.position(slice));
         if let Some(position) = each {
@@ -252,24 +256,6 @@ impl Writer<'_> {
         format!(
             "Packed {{ layout: &super::kernwright_devices::LAYOUT_{}, access: kw_describe::Access::{access}, dims: &{dims:?} }}",
             packed.layout
-        )
-    }
-
-    fn device_code(&self, module: usize, spec: &DeviceSpec, entry: &str) -> String {
-        let size = |size: &Expr| self.formula(&size.to_string(), &checks::size(size, &|name| self.value(name)));
-        let global: Vec<String> = spec.global.iter().map(size).collect();
-        let requires = self.kernel.signature.conditions_for_devices();
-        let requires = requires.iter().map(|condition| self.condition(condition)).collect::<Vec<String>>().join(", ");
-        let local: Vec<String> = spec.local.iter().map(|&items| size(&Expr::Literal(items as _))).collect();
-        format!(
-            "        kw_describe::DeviceCode {{ processor: {}, cases: &[kw_describe::Case {{ name: \"default\", requires: &[{requires}], \
-             prefer: &[], device: None, scratch: &[], steps: &[kw_describe::Step {{ \
-             module: &super::kernwright_devices::MODULE_{module}, name: {:?}, entry: {entry:?}, \
-             global: &[{}], local: &[{}], shared: None }}] }}] }},\n",
-            processor(spec.backend),
-            self.kernel.name,
-            global.join(", "),
-            local.join(", ")
         )
     }
 
@@ -309,8 +295,8 @@ impl Writer<'_> {
         }
         let conditions: String = self.conditions().iter().map(|condition| format!("        {condition},\n")).collect();
         let code = self.plan.devices.code_of(self.kernel);
-        let devices: String =
-            code.into_iter().map(|(module, spec, entry)| self.device_code(module, spec, entry)).collect();
+        let devices: String = code.iter().map(|(backend, built)| cases::device_code(self, backend, built)).collect();
+        let devices = indent(&indent(&devices));
         // An unsafe kernel's description stays private, where only its unsafe `launch` can reach it.
         let visibility = if signature.is_unsafe { "" } else { "pub " };
         format!(

@@ -118,8 +118,9 @@ impl<'a> Description<'a> {
         }
         let (kernel, variants) = (&call.planned.kernel, &call.planned.variants);
         let signature = &kernel.signature;
-        let conditions: Vec<&Condition> =
+        let mut conditions: Vec<&Condition> =
             kernel.requires.iter().chain(variants.iter().flat_map(|variant| &variant.entry.requires)).collect();
+        conditions.extend(kernel.devices.iter().flat_map(|case| &case.requires));
         let mut names: Vec<&str> = signature.arguments.iter().map(|argument| argument.name.as_str()).collect();
         for condition in &conditions {
             names.extend(condition.exprs().into_iter().filter_map(Expr::name));
@@ -266,15 +267,20 @@ impl<'a> Description<'a> {
         format!("&[{}]", list.join(", "))
     }
 
+    /// The harness's `Conditions` for what a variant or a device `requires` beyond the kernel.
+    pub fn narrower(&self, requires: &[Condition]) -> String {
+        let own = self.calls.last().expect("the kernel's own call");
+        let hints: Vec<String> = requires.iter().flat_map(|it| hints::of(it, &|name| own.known(name))).collect();
+        conditions(&checks::all_hold(requires, &|name| own.spell(name)), &hints)
+    }
+
     /// The body of a function that gives the harness's `Kernel`.
     pub fn kernel(&self) -> String {
-        let (name, own) = (&self.tested.kernel.name, self.calls.last().expect("the kernel's own call"));
+        let name = &self.tested.kernel.name;
         let buffers: Vec<String> = self.buffers.iter().map(|buffer| self.buffer(buffer)).collect();
         let mut variants: Vec<String> = Vec::new();
         for (index, variant) in self.tested.variants.iter().enumerate() {
-            let requires = &variant.entry.requires;
-            let hints: Vec<String> = requires.iter().flat_map(|it| hints::of(it, &|name| own.known(name))).collect();
-            let conditions = conditions(&checks::all_hold(requires, &|name| own.spell(name)), &hints);
+            let conditions = self.narrower(&variant.entry.requires);
             variants.push(format!("Variant::new(super::{name}::kw_variant({index}), {conditions})"));
         }
         let steps: Vec<String> = self.calls.iter().map(|call| step(call, self.plan)).collect();

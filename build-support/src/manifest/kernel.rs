@@ -55,7 +55,7 @@ pub(crate) struct Entry {
 
 impl Kernel {
     pub fn read(name: &str, table: &Node, manifest: &Manifest) -> Result<Self> {
-        table.only(&[KEYS, OPTION_KEYS, BACKENDS, &isa::names(&manifest.isas)])?;
+        table.only(&[KEYS, OPTION_KEYS, BACKENDS, &["launch"], &isa::names(&manifest.isas)])?;
         let text = table.require("signature", "\"fn(n: usize, x: &[f32; n]) -> f32\"")?;
         let layouts: Vec<Layout> = manifest.packed.iter().map(Packed::as_layout).collect();
         let mut signature = text.place.locate(Signature::parse(text.text()?, &manifest.types, &layouts))?;
@@ -79,7 +79,7 @@ impl Kernel {
             options: Options::read(table)?,
             variants: Vec::new(),
             entries: Vec::new(),
-            devices: DeviceSpec::read_all(table, &signature)?,
+            devices: DeviceSpec::read_all(name, table, &signature)?,
             test: TestSettings::read(table, &signature)?,
             signature,
         };

@@ -18,6 +18,7 @@
 #endif
 #define KW_FUNCTION static __device__ __forceinline__
 #define KW_RESTRICT __restrict__
+#define KW_BOOL bool
 #define KW_GLOBAL
 #define KW_LOCAL
 #define KW_SHARED __shared__ __align__(16)
@@ -53,6 +54,7 @@ typedef ulong uint64_t;
 #define KW_GROUP_SIZE(items, groups) __attribute__((reqd_work_group_size(items, 1, 1)))
 #define KW_FUNCTION static inline __attribute__((always_inline))
 #define KW_RESTRICT restrict
+#define KW_BOOL uchar
 #define KW_GLOBAL __global
 #define KW_LOCAL __local
 #define KW_SHARED __local __attribute__((aligned(16)))

@@ -27,6 +27,7 @@ impl Context {
         let properties = Properties {
             kind: DeviceKind::Gpu,
             compute_units: gpu.attribute(api::DEVICE_MULTIPROCESSOR_COUNT)?,
+            architecture: Some(gpu.architecture()?),
             group_items: by_axis(api::DEVICE_MAX_BLOCK_DIM)?,
             groups: by_axis(api::DEVICE_MAX_GRID_DIM)?,
             view_alignment: 1,

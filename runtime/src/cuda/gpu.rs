@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
-use super::api::{Api, call};
+use super::api::{self, Api, call};
 use crate::driver::Handle;
 use crate::error::Result;
 use crate::loader::raw;
@@ -42,6 +42,12 @@ impl Gpu {
         // SAFETY: this undoes the push, and the driver writes one pointer.
         let popped = unsafe { call!(self.api, cuCtxPopCurrent_v2(&mut null_mut())) };
         result.and_then(|value| popped.map(|()| value))
+    }
+
+    /// Its compute capability, such as 86.
+    pub fn architecture(&self) -> Result<u32> {
+        let major = self.attribute(api::DEVICE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok((10 * major + self.attribute(api::DEVICE_COMPUTE_CAPABILITY_MINOR)?) as u32)
     }
 
     pub fn attribute(&self, attribute: c_int) -> Result<usize> {

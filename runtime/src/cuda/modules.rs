@@ -94,11 +94,10 @@ fn load_part(gpu: &Gpu, image: &'static [u64]) -> Result<Handle> {
     let Err(error) = outcome else { return Ok(handle(loaded)) };
     let mut message = error.to_string();
     if matches!(error.kind(), ErrorKind::Driver { code, .. } if api::ERRORS_OF_ANOTHER_GPU.contains(code)) {
-        let major = gpu.attribute(api::DEVICE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = gpu.attribute(api::DEVICE_COMPUTE_CAPABILITY_MINOR)?;
+        let number = gpu.architecture()?;
         message += &format!(
-            "\n  help: the program has no code that this GPU (sm_{major}{minor}) and its driver can run; build it \
-             with KERNWRIGHT_CUDA_ARCHITECTURES={major}{minor}, or with KERNWRIGHT_LINK=portable for many GPUs"
+            "\n  help: the program has no code that this GPU (sm_{number}) and its driver can run; build it \
+             with KERNWRIGHT_CUDA_ARCHITECTURES={number}, or with KERNWRIGHT_LINK=portable for many GPUs"
         );
     }
     Err(Error::new(ErrorKind::Build { log: text(&log) }, message))

@@ -37,6 +37,7 @@ impl Context {
         let properties = Properties {
             kind: DeviceKind::Dsp,
             compute_units: 1,
+            architecture: None,
             group_items: [1; 3],
             groups: [1; 3],
             view_alignment: 1,

@@ -43,6 +43,7 @@ impl Context {
             let properties = Properties {
                 kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
                 compute_units: query!(api, clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS) as cl_uint)? as usize,
+                architecture: None,
                 group_items: [x, y, z],
                 groups: [usize::MAX; 3],
                 view_alignment: (alignment_bits as usize / 8).max(1),

@@ -102,6 +102,22 @@ fn oclgrind_finds_what_canaries_cannot() {
 
 #[test]
 #[ignore = "needs PoCL"]
+fn the_generated_test_reaches_cases_that_this_device_would_not_choose() {
+    let wrong = kernel("rare", PARAMETERS, "if (i < n) y[i] = 3 * x[i];").1;
+    let user = crate_with("device-cases", "", &[("twice", kernel("twice", PARAMETERS, BODY).1 + &wrong)]);
+    let with_case = |keys: &str| {
+        let manifest = format!(
+            "[kernel.twice]\nsignature = '{SIGNATURE}'\nportable = 'c/twice.c'\nopencl = {{ source = 'cl/twice.cl' }}\n\
+             launch.rare = {{ entry = 'rare', global = 'n', local = 8, {keys} }}\nlaunch.usual = {{ global = 'n', local = 8 }}"
+        );
+        device_tests(user.file("kernels.toml", manifest)).fails()
+    };
+    with_case("device = 'gpu', requires = 'n > 70000 && n % 1024 == 0'").says("FAILED (in `rare`, y[");
+    with_case("requires = 'n + 1 == n'").says("in `rare`, no sizes were found that meet its conditions");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
 fn a_source_may_be_saved_on_windows_and_use_the_built_in_of_its_name() {
     let (name, source) = kernel("fma", PARAMETERS, "if (i < n) y[i] = fma(x[i], TWO, 0.0f);");
     let source = format!("\u{feff}#include \"née #1 $a.h\"\n{}", source.trim_end()).replace('\n', "\r\n");
@@ -156,12 +172,19 @@ fn mistakes_in_the_manifest_name_their_key() {
                  [kernel.read]\nsignature = 'fn(n: usize, p: &P<n>)'\nportable = 'k.c'\nopencl = { source = 'k.cl', global = 1";
     let cases = [
         ("source = 'k.cl'", "`global` is missing"),
-        ("source = 'k.cl', global = ['m']", "`kernel.k.opencl.global`: a length uses `m`"),
+        ("source = 'k.cl', global = ['m']", "`kernel.k.opencl.global`: `m` is not an argument"),
         ("source = 'k.cl', global = [1, 1, 1, 1]", "one to three axes"),
         ("source = 'k.cl', global = ['n'], local = [8, 8]", "as many axes as `global`"),
         ("source = 'k.cl', global = ['n'], local = [0]", "from 1 to 65536"),
         ("source = 'k.cl', global = ['n'], locals = [8]", "did you mean `local`?"),
         ("source = 'gone.cl', global = ['n']", "there is no file `gone.cl`"),
+        ("source = 'k.cl', global = ['n'], shared = 'n * 4'", "expected a type and a length"),
+        ("source = 'k.cl', global = ['n'], scratch = { s = '[float; n]' }", "`float` is not a number type"),
+        ("source = 'k.cl', global = ['n'], steps = [{ global = 1 }]", "has this in each of them"),
+        ("source = 'k.cl', global = ['n'], requires = 'n < compute_units'", "`compute_units`"),
+        ("source = 'k.cl', global = ['n'], entry = 'a(); b'", "no function's name"),
+        ("source = 'k.cl', global = 1 }\nlaunch = { a = { global = 1 }", "`kernel.k.launch.a`: no backend takes"),
+        ("source = 'k.cl' }\nlaunch = { a = { backend = 'cuda', global = 1 }", "no case of `launch` is for this"),
         (packs, "it reads `P`, but the kernel that makes it has no such code"),
     ];
     for (keys, cause) in cases {

@@ -15,7 +15,7 @@ use kernwright_tests::{Downstream, Outcome, copy_folder, installed, repository, 
 
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 /// The kernels of `user/` that have a device test. `pack` is tested through `apply`.
-const KERNELS: [&str; 8] = ["add", "apply", "axpy", "churn", "dot", "gather", "to_ids", "transpose"];
+const KERNELS: [&str; 9] = ["add", "apply", "axpy", "churn", "dot", "gather", "to_ids", "total", "transpose"];
 
 const CARGO_TOML: &str = r#"
 [features]
@@ -90,7 +90,7 @@ fn opencl_kernels_agree_with_portable_on_two_devices_and_under_oclgrind() {
             assert!(outcome.text().contains(&line), "expected `{line}` in:\n{}", outcome.text());
         }
     }
-    oclgrind.says("Oclgrind Simulator");
+    oclgrind.says("Oclgrind Simulator").says("total opencl:0/greedy skipped").says("cases: staged ").says(", split ");
     let views = ["views_work_at_any_offset", "a_result_starts_at_zero"];
     oclgrind_is_silent(on_oclgrind(&mut own_tests(&user, "opencl", &views))).says("2 passed");
 }
@@ -136,12 +136,15 @@ fn cuda_kernels_build_and_reach_a_stand_in_driver() {
 
     for toolkit in ["pip-cu13", "pip-cu12"] {
         let with_driver = |command: &mut Command| {
+            command.env("KERNWRIGHT_CUDA_ARCHITECTURES", "90");
             run(command.env("KERNWRIGHT_CUDA_ROOT", installed(toolkit)).env("LD_LIBRARY_PATH", driver.path()))
                 .succeeds()
         };
-        with_driver(&mut own_tests(&user, "cuda", &["cuda::"])).says("8 passed");
+        with_driver(&mut own_tests(&user, "cuda", &["cuda::"])).says("11 passed");
         with_driver(&mut user.command(&["test", "--features", "cuda", "--lib", "devices"]))
             .says("kernwright-check: add cuda:0 passed")
+            .says("kernwright-check: total cuda:0/newer skipped")
+            .says("kernwright-check: total cuda:0 passed")
             .says("kernwright-check: axpy cuda:1 passed");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernwright_tests::{Downstream, installed, repository, run};
+use kernwright_tests::{Downstream, Outcome, installed, repository, run};
 
 use crate::{oclgrind_is_silent, on_oclgrind, on_pocl};
 
@@ -21,40 +21,61 @@ const KERNELS: [&str; 12] = [
     "softmax",
 ];
 
-/// The generated device tests, and the crate's own.
-fn device_tests(backend: &str) -> Command {
+/// The generated device tests, and with `own` the crate's own too.
+fn device_tests(backend: &str, own: bool) -> Command {
     let mut cargo = Downstream::outside_cargo(env!("CARGO"));
-    cargo.current_dir(repository()).args([
-        "test",
-        "-p",
-        "kernwright-kernels",
-        "-F",
-        backend,
-        "--lib",
-        "--test",
-        backend,
-    ]);
-    cargo.args(["--", "devices"]);
+    cargo.current_dir(repository()).args(["test", "-p", "kernwright-kernels", "-F", backend, "--lib"]);
+    if own {
+        cargo.args(["--test", backend]);
+    }
+    cargo.args(["--", "--include-ignored", "devices"]);
     cargo
 }
 
-#[test]
-#[ignore = "needs PoCL and Oclgrind"]
-fn opencl_agrees_with_portable_on_two_devices_and_under_oclgrind() {
-    let mut pocl = run(on_pocl(device_tests("opencl").arg("--include-ignored"))).succeeds().says("ok. 4 passed");
-    let mut oclgrind = oclgrind_is_silent(on_oclgrind(device_tests("opencl").arg("--include-ignored")));
+/// Checks that the first OpenCL device ran every case of every kernel.
+#[track_caller]
+fn all_passed(mut outcome: Outcome) -> Outcome {
     for kernel in KERNELS {
-        pocl = pocl.says(&format!("{kernel} opencl:0 passed")).says(&format!("{kernel} opencl:1 passed"));
-        oclgrind = oclgrind.says(&format!("{kernel} opencl:0 passed"));
+        outcome = outcome.says(&format!("{kernel} opencl:0 passed"));
     }
-    oclgrind.says("Oclgrind Simulator").says("ok. 4 passed");
+    outcome.succeeds().never_says("skipped").says(", up_to_8192 ").says(", large_tiles ")
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn every_case_agrees_with_portable_on_pocl() {
+    all_passed(run(on_pocl(&mut device_tests("opencl", true)).env("POCL_DEVICES", "pthread"))).says("ok. 7 passed");
+}
+
+#[test]
+#[ignore = "needs Oclgrind"]
+fn no_case_has_a_bad_access_or_a_race() {
+    all_passed(oclgrind_is_silent(on_oclgrind(&mut device_tests("opencl", false)))).says("Oclgrind Simulator");
+}
+
+#[test]
+#[ignore = "needs Oclgrind"]
+fn heavy_long_inputs_have_no_bad_access_or_race() {
+    oclgrind_is_silent(on_oclgrind(device_tests("opencl", true).args(["--skip", "huge_rows"]))).says("ok. 6 passed");
+}
+
+#[test]
+#[ignore = "needs Intel's OpenCL runtime from pip"]
+fn heavy_every_case_agrees_with_portable_on_intels_runtime() {
+    let folder = installed("pip-intel").join("lib");
+    let mut tests = device_tests("opencl", true);
+    tests.env("OCL_ICD_VENDORS", folder.join("libintelocl.so")).env("LD_LIBRARY_PATH", &folder);
+    all_passed(run(&mut tests)).says("ok. 7 passed");
 }
 
 #[test]
 #[ignore = "needs CUDA from pip, with nvcc and with NVRTC alone"]
-fn cuda_compiles_and_its_tests_start_with_or_without_a_gpu() {
-    for toolkit in ["pip-cu12", "pip-cu13"] {
-        let mut outcome = run(device_tests("cuda").env("KERNWRIGHT_CUDA_ROOT", installed(toolkit))).succeeds();
+fn cuda_compiles_with_no_spills_and_its_tests_start_with_or_without_a_gpu() {
+    for (toolkit, gpus) in [("pip-cu12", "75-virtual"), ("pip-cu13", "80,90")] {
+        let mut tests = device_tests("cuda", false);
+        tests.env("KERNWRIGHT_CUDA_ROOT", installed(toolkit)).env("KERNWRIGHT_CUDA_ARCHITECTURES", gpus);
+        tests.env("NVCC_APPEND_FLAGS", "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error");
+        let mut outcome = run(&mut tests).succeeds().never_says("warning");
         for kernel in KERNELS {
             outcome = outcome.says(&format!("kernwright-check: {kernel} cuda"));
         }

@@ -64,7 +64,7 @@ struct CUevent_st {
 // Memory is never reused, so an early or a late access finds this header.
 struct header {
     size_t bytes;
-    bool is_live, is_pinned;
+    bool is_live, is_pinned, is_freed;
     struct header *next;
 };
 
@@ -91,7 +91,7 @@ static CUresult allocate(void **address, size_t bytes, bool is_live, bool is_pin
     struct header *memory = malloc(sizeof *memory + bytes);
     if (!memory)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *memory = (struct header){bytes, is_live, is_pinned, allocations};
+    *memory = (struct header){bytes, is_live, is_pinned, false, allocations};
     allocations = memory;
     *address = memset(memory + 1, 0xa5, bytes);
     return CUDA_SUCCESS;
@@ -100,6 +100,15 @@ static CUresult allocate(void **address, size_t bytes, bool is_live, bool is_pin
 static void release(void *address) {
     REQUIRE(header_of(live(address)) + 1 == address);
     header_of(address)->is_live = false;
+    header_of(address)->is_freed = true;
+    // Only the newest freed memory stays in the list, which keeps each search short.
+    int kept = 0;
+    for (struct header **link = &allocations; *link;) {
+        if ((*link)->is_freed && ++kept > 64)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
 }
 
 static uint32_t *words(const struct command *c, int argument) { return live((void *)c->arguments[argument]); }
@@ -121,7 +130,45 @@ static CUresult axpy(const struct command *c) {
     return CUDA_SUCCESS;
 }
 
+static CUresult total(const struct command *c) {
+    const uint32_t *x = words(c, 1);
+    uint32_t *sum = words(c, 2);
+    for (size_t i = 0; i < c->arguments[0]; i++)
+        *sum += x[i];
+    return CUDA_SUCCESS;
+}
+
+static CUresult total_parts(const struct command *c) {
+    const uint32_t *x = words(c, 1);
+    uint32_t *parts = words(c, 3);
+    REQUIRE((size_t)c->blocks * c->threads * 8 >= c->arguments[0] && header_of(parts)->bytes * 2 >= c->arguments[0]);
+    for (size_t i = 0; i < c->arguments[0]; i++)
+        parts[i / 8] = x[i] + (i % 8 ? parts[i / 8] : 0);
+    return CUDA_SUCCESS;
+}
+
+static CUresult total_of_parts(const struct command *c) {
+    uint32_t *sum = words(c, 2);
+    const uint32_t *parts = words(c, 3);
+    for (size_t part = 0; 8 * part < c->arguments[0]; part++)
+        *sum += parts[part];
+    return CUDA_SUCCESS;
+}
+
+static CUresult count_up(const struct command *c) {
+    uint32_t *y = words(c, 2);
+    for (unsigned row = 0; row < c->blocks; row++)
+        y[row] = row;
+    return CUDA_SUCCESS;
+}
+
 static struct CUfunc_st functions[] = {
+    {"total_alone", "lpp", total, 1024, DEFAULT_SHARED - STATIC_SHARED},
+    {"total_staged", "lpp", total, 1024, DEFAULT_SHARED - STATIC_SHARED},
+    {"total_parts", "lppp", total_parts, 1024, DEFAULT_SHARED - STATIC_SHARED},
+    {"total_of_parts", "lppp", total_of_parts, 1024, DEFAULT_SHARED - STATIC_SHARED},
+    // As if it needed many registers.
+    {"count_up", "llp", count_up, 512, DEFAULT_SHARED - STATIC_SHARED},
     {"add", "lppp", add, 1024, DEFAULT_SHARED - STATIC_SHARED},
     {"axpy", "lbpp", axpy, 1024, DEFAULT_SHARED - STATIC_SHARED},
 };
@@ -269,7 +316,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     // Bare machine code is for some other GPU. What remains is a fat binary, known by its first bytes, or PTX.
     if (stand_in_has_no_code || !memcmp(image, "\177ELF", 4))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    REQUIRE(*(const uint32_t *)image == 0xba55ed50 || strstr(image, ".entry add("));
+    REQUIRE(*(const uint32_t *)image == 0xba55ed50 || strstr(image, ".entry "));
     *module = (CUmodule)image;
     return CUDA_SUCCESS;
 }

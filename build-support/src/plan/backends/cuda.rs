@@ -198,17 +198,20 @@ pub(super) fn plan_image(
     module: &Module,
     image: PathBuf,
 ) -> Result<()> {
-    let kernels = module.kernels(context.manifest);
     let checks = abi::cuda::checks(&module.definitions(context.manifest), context.machine.platform());
     let mut options = module.options.clone();
     // As on the CPU, one source gives one result.
     if !options.flags.iter().any(|flag| flag.contains("fmad") || flag.contains("fast_math")) {
         options.flags.push("--fmad=false".to_owned());
     }
-    let spec = SourceSpec::plain(module.spec.source.clone(), module.spec.place.clone());
+    let mut spec = SourceSpec::plain(module.spec.source.clone(), module.spec.place.clone());
+    spec.min_arch = module.spec.min_arch;
     let source = DeviceSource { owner: "kernels", file: module.spec.source.clone(), spec: &spec, options };
     let compiled = compile(context, draft, toolkit, &source, &checks, None)?;
-    let entries = kernels.iter().map(|kernel| image::Entry { name: kernel.name.clone(), has_shared: false }).collect();
+    let mut entries: Vec<image::Entry> = Vec::new();
+    for (_, _, step) in module.steps(context.manifest) {
+        entries.push(image::Entry { name: step.entry.clone(), has_shared: step.shared.is_some() });
+    }
     let routine = image::Image { source: source.file, entries, parts: compiled.parts.len(), is_list: toolkit.is_nvrtc };
     draft.call([compiled.parts, compiled.ptx].concat(), vec![image], routine);
     Ok(())

@@ -7,6 +7,7 @@ use crate::generate::{Contents, Devices, KernelPlan, Module, image_name};
 use crate::manifest::device::{CUDA, DeviceSpec, HEXAGON, OPENCL};
 use crate::manifest::kernel::Kernel;
 use crate::manifest::source::Options;
+use crate::manifest::syntax::expr::Expr;
 use crate::model::SourceKind;
 use crate::plan::context::Context;
 use crate::plan::draft::Draft;
@@ -56,19 +57,19 @@ pub(in crate::plan) fn plan_modules(context: &Context, draft: &mut Draft, conten
 fn gather(context: &Context, kernels: &[KernelPlan]) -> Result<Vec<Module>> {
     let mut modules: Vec<Module> = Vec::new();
     for KernelPlan { kernel, .. } in kernels {
-        for spec in kernel.devices.iter().filter(|spec| spec.gate.is_open(context.machine)) {
+        for (index, spec) in kernel.devices.iter().enumerate().filter(|(_, spec)| spec.gate.is_open(context.machine)) {
             if !context.files.is_file(&spec.source) {
                 return Err(context.files.missing(&spec.place, "file", &spec.source).help(RELATIVE_PATHS));
             }
             let outer = context.manifest.options.then(&kernel.options);
             let options = Options { include: outer.include, defines: outer.defines, ..Options::default() };
             let options = options.then(&spec.options);
-            let entry = (kernel.name.clone(), kernel.name.clone());
+            let case = (kernel.name.clone(), index);
             match modules.iter_mut().find(|module| is_made_by(module, spec, &options)) {
-                Some(module) => module.entries.push(entry),
+                Some(module) => module.cases.push(case),
                 None => {
-                    let (text, checks) = Default::default();
-                    modules.push(Module { spec: spec.clone(), options, entries: vec![entry], text, checks });
+                    let (renamed, text, checks) = Default::default();
+                    modules.push(Module { spec: spec.clone(), options, cases: vec![case], renamed, text, checks });
                 }
             }
         }
@@ -78,6 +79,7 @@ fn gather(context: &Context, kernels: &[KernelPlan]) -> Result<Vec<Module>> {
 
 fn is_made_by(module: &Module, spec: &DeviceSpec, options: &Options) -> bool {
     (module.spec.backend, &module.spec.source, module.spec.clang) == (spec.backend, &spec.source, spec.clang)
+        && module.spec.min_arch == spec.min_arch
         && module.options.is_same_as(options)
 }
 
@@ -86,8 +88,9 @@ fn check(devices: &Devices, kernel: &Kernel, kernels: &[KernelPlan]) -> Result<(
         let problem = format!("a kernel in a table or on a device has fewer than {MAX_PARAMETERS} arguments");
         return Err(kernel.place.error(problem).help("pass some of its numbers in a slice"));
     }
-    for (_, spec, _) in devices.code_of(kernel) {
-        let has_code = |maker: &Kernel| devices.code_of(maker).iter().any(|(_, its, _)| its.backend == spec.backend);
+    for (backend, cases) in devices.code_of(kernel) {
+        let (spec, _) = cases[0];
+        let has_code = |maker: &Kernel| devices.code_of(maker).iter().any(|(its, _)| *its == backend);
         for (_, packed) in kernel.signature.packed_arguments() {
             if !kernels.iter().any(|maker| maker.kernel.makes(&packed.layout) && has_code(&maker.kernel)) {
                 let problem = format!("it reads `{}`, but the kernel that makes it has no such code", packed.layout);
@@ -101,16 +104,21 @@ fn check(devices: &Devices, kernel: &Kernel, kernels: &[KernelPlan]) -> Result<(
     Ok(())
 }
 
-/// Notes the module's options, and how each of its kernels is launched.
+/// Notes the module's options, and how each of its entries is launched.
 fn describe(context: &Context, draft: &mut Draft, module: &Module) {
     let options = [flags::from_options(&module.options, SourceKind::Cxx, false), module.options.flags.clone()].concat();
     if module.spec.backend == OPENCL && !options.is_empty() {
         draft.note(format!("options: {}", options.join(" ")));
     }
-    for kernel in module.kernels(context.manifest) {
-        for spec in kernel.devices.iter().filter(|spec| spec.backend == module.spec.backend) {
-            let global: Vec<String> = spec.global.iter().map(ToString::to_string).collect();
-            draft.note(format!("{}: global [{}], local {:?}", kernel.name, global.join(", "), spec.local));
+    let list = |lengths: &[Expr]| lengths.iter().map(ToString::to_string).collect::<Vec<String>>().join(", ");
+    for (kernel, spec, step) in module.steps(context.manifest) {
+        let mut line = format!("{}: global [{}], local [{}]", step.entry, list(&step.global), list(&step.local));
+        if let Some(shared) = &step.shared {
+            line += &format!(", shared [{}; {}]", shared.element.name, shared.length);
         }
+        if kernel.devices.iter().filter(|other| other.backend == spec.backend).count() > 1 {
+            line += &format!(", in the case `{}` of {}", spec.case, kernel.name);
+        }
+        draft.note(line);
     }
 }

@@ -40,17 +40,13 @@ fn prepare(module: &mut Module, context: &Context) -> Result<()> {
     let (manifest, machine) = (context.manifest, context.machine);
     // No valid source defines a kernel with a built-in function's name, so renaming those changes no meaning. The
     // file's other kernels are compiled with it, whether or not they are switched on.
-    let mut to_rename: Vec<&str> = Vec::new();
-    for kernel in manifest.kernels.iter().filter(|kernel| built_in::is_function(&kernel.name)) {
-        if kernel.devices.iter().any(|spec| spec.source == module.spec.source) {
-            to_rename.push(&kernel.name);
-        }
-    }
+    let cases = manifest.kernels.iter().flat_map(|kernel| &kernel.devices);
+    let steps = cases.filter(|spec| spec.source == module.spec.source).flat_map(|spec| &spec.steps);
+    let to_rename: Vec<&str> =
+        steps.map(|step| step.entry.as_str()).filter(|name| built_in::is_function(name)).collect();
     // As on the CPU, one source gives one result.
     let inliner = embed(context, &module.spec.source, &module.options, "#pragma OPENCL FP_CONTRACT OFF\n", to_rename)?;
-    for (name, entry) in module.entries.iter_mut().filter(|(name, _)| inliner.renamed.contains(name)) {
-        *entry = format!("kernwright_{name}");
-    }
+    module.renamed = inliner.renamed;
     module.text = inliner.text;
     module.checks = abi::opencl::checks(&module.definitions(manifest), machine.platform());
     Ok(())

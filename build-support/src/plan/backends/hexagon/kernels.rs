@@ -30,7 +30,7 @@ pub(in crate::plan::backends) fn plan_image(
     image: PathBuf,
 ) -> Result<()> {
     let (Context { manifest, machine, .. }, spec) = (context, &module.spec);
-    let kernels = module.kernels(manifest);
+    let kernels: Vec<&Kernel> = module.steps(manifest).into_iter().map(|(kernel, ..)| kernel).collect();
     let kind = check(context, module, &kernels)?;
     let sdk = match context.sdks.get(HEXAGON) {
         Some(sdk) => Some(sdk.clone()),

@@ -29,7 +29,8 @@ pub(super) struct Inliner<'a> {
     open: Vec<(usize, Option<String>)>,
     /// Every file so far; the position names its `#pragma once` guard.
     seen: Vec<PathBuf>,
-    pub renamed: Vec<String>,
+    /// Those that it met, each with its new name.
+    pub renamed: Vec<(String, String)>,
     pub text: String,
 }
 
@@ -133,8 +134,9 @@ impl<'a> Inliner<'a> {
             } else if FILE_MACROS.contains(&piece) || (piece == "\"once\"" && pieces.contains(&"_Pragma")) {
                 return refuse(piece);
             } else if self.follows_void && self.to_rename.contains(&piece) {
-                code += &format!("kernwright_{piece}");
-                self.renamed.push(piece.to_owned());
+                let given = format!("kernwright_{piece}");
+                code += &given;
+                self.renamed.push((piece.to_owned(), given));
             } else {
                 code += piece;
             }

@@ -60,3 +60,16 @@ void negate(size_t n, uint32_t *x) {
 }
 
 void poke(size_t n, size_t at, uint32_t *x) { x[at] = (uint32_t)n; }
+
+uint32_t total(size_t n, const uint32_t *x) {
+    uint32_t sum = 0;
+    for (size_t i = 0; i < n; i++)
+        sum += x[i];
+    return sum;
+}
+
+void count_up(size_t rows, size_t width, uint32_t *y) {
+    (void)width;
+    for (size_t row = 0; row < rows; row++)
+        y[row] = (uint32_t)row;
+}

@@ -162,3 +162,47 @@ fn a_gpu_that_was_not_built_for_is_told_what_to_set() -> Result<()> {
     refused(outcome, "KERNWRIGHT_CUDA_ARCHITECTURES=90");
     Ok(())
 }
+
+#[test]
+fn a_launch_takes_the_first_case_that_suits_it_and_fits_the_gpu() -> Result<()> {
+    let queue = cuda::devices()?[0].queue()?;
+    // The GPU has 132 multiprocessors, and 231,424 bytes of shared memory beside the kernel's own.
+    for (n, launches, shared_bytes) in [(131, 1, 0), (132, 2, 0), (48, 1, 192), (57_840, 1, 231_360), (57_864, 2, 0)] {
+        let (x, mut sum) = (queue.upload(&vec![3_u32; n])?, queue.zeros(1)?);
+        let used = counts(["launches", "shared_bytes", "waits"], || total::launch(&queue, &x, &mut sum));
+        assert_eq!((used, queue.download(&sum)?), ([launches, shared_bytes, 0], vec![3 * n as u32]), "{n}");
+    }
+    let (x, mut sum) = (queue.zeros(25)?, queue.zeros(1)?);
+    let mut forced = |case| total::launch(&queue.with_case("total", case), &x, &mut sum);
+    refused(forced("greedy"), "`shared` is 400000100 bytes, and this device's limit for `total_staged` is 231424");
+    refused(forced("newer"), "its code is for sm_100 and later, and this GPU is sm_90");
+    refused(forced("staged"), "no case takes this call (n = 25); `staged` requires `n % 24 == 0`");
+    refused(forced("other"), "there are: greedy, newer, staged, alone, split");
+    Ok(())
+}
+
+#[test]
+fn a_launch_past_a_limit_names_the_limit() -> Result<()> {
+    let queue = cuda::devices()?[0].queue()?;
+    let launch = |rows, width| count_up::launch(&queue, width, &mut queue.zeros(rows)?);
+    launch(65_535, 512)?;
+    refused(launch(70_000, 32), "`rows` needs 70000 blocks on axis y, where the limit is 65535 blocks");
+    refused(launch(1, 513), "a group has 513 items, and this device's limit for `count_up` is 512");
+    refused(launch(1, 1025), "`local` is `width` = 1025 on axis x, where the limit is 1024");
+    Ok(())
+}
+
+#[test]
+fn the_nodes_of_a_recorded_run_share_their_scratch() -> Result<()> {
+    let mut program = Program::new();
+    program.input::<u32>("x", 802).output::<u32>("sums", 2);
+    for (index, length) in [(0, 401), (1, 800)] {
+        let node = program.node(index.to_string(), "total").on("cuda:0");
+        node.arg("x", view("x", index, length)).arg("return", view("sums", index, 1));
+    }
+    let mut graph = runner().backend(cuda::BACKEND).finalise(&program, &Tensors::new())?;
+    graph.input::<u32>("x")?.fill(2);
+    assert_eq!(counts(["replays"], || graph.run()), [1]);
+    assert_eq!((graph.output::<u32>("sums")?, graph.memory()), (&[802, 1600][..], 2 * 4 * 804 + 400));
+    Ok(())
+}

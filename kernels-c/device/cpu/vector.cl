@@ -1,7 +1,6 @@
 // The vector kernels, tuned for CPU devices: a work-item takes a row, or a run of SPAN elements.
+#include "../total.h"
 #include "lanes.h"
-
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 
 // The manifest's launch sizes must agree. Work-groups hold one item, so there is no spare row to guard against.
 #define SPAN 1024
@@ -51,7 +50,7 @@ __kernel void dot_i8(ulong n, __global const char *x, __global const char *y, __
     int part = 0;
     for (ulong at = get_global_id(0) * SPAN, end = min(at + SPAN, n); at < end; at++)
         part += x[at] * y[at];
-    atom_add((volatile __global long *)total, (long)part);
+    add_to_total(total, part);
 }
 
 __kernel void softmax(ulong rows, ulong n, float scale, __global const float *x, __global float *y) {

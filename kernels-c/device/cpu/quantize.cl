@@ -1,15 +1,14 @@
-// A work-item takes a row. This is built with exact division, so that it gives the same steps as the CPU.
+// A work-item takes a row.
+#include "../steps.h"
 
-// As in c/vector/quantize.c. Magnitudes are compared as bits, so that NaN outranks infinity.
 static float quantize_row(ulong n, __global const float *x, __global char *q) {
     uint bits = 0;
     for (ulong at = 0; at < n; at++)
-        bits = max(bits, as_uint(x[at]) & 0x7fffffff);
-    const float peak = as_float(bits), steps = 127.0f / peak;
-    const bool usable = peak >= 1e-30f && peak <= FLT_MAX;
+        bits = max(bits, magnitude_bits(x[at]));
+    const float steps = steps_in_one(as_float(bits));
     for (ulong at = 0; at < n; at++)
-        q[at] = usable ? (char)rint(x[at] * steps) : 0;
-    return peak < 1e-30f ? 0.0f : peak / 127.0f;
+        q[at] = rounded(x[at], steps);
+    return step_size(as_float(bits));
 }
 
 __kernel void quantize(ulong n, __global const float *x, __global char *q, __global float *scale) {
