@@ -22,7 +22,8 @@ typedef union {
     }
 KW_BINARY(kw_add, __builtin_add_overflow(kw_a, kw_b, &kw_c) ? KW_NONE : kw_c)
 KW_BINARY(kw_sub, __builtin_sub_overflow(kw_a, kw_b, &kw_c) ? KW_NONE : kw_c)
-KW_BINARY(kw_mul, __builtin_mul_overflow(kw_a, kw_b, &kw_c) ? KW_NONE : kw_c)
+/* In older compilers, the built-in calls a function that no DSP has. */
+KW_BINARY(kw_mul, kw_a != 0 && __builtin_llabs(kw_b) > INT64_MAX / __builtin_llabs(kw_a) ? KW_NONE : kw_a * kw_b)
 KW_BINARY(kw_div, kw_b == 0 ? KW_NONE : kw_a / kw_b)
 KW_BINARY(kw_rem, kw_b == 0 ? KW_NONE : kw_a % kw_b)
 KW_BINARY(kw_shl, kw_b < 0 || kw_b > 62 ? KW_NONE : kw_mul(kw_a, (int64_t)1 << kw_b))

@@ -223,6 +223,9 @@ impl Examination {
     /// The parts that are installed apart from the headers and libraries.
     fn examine_other_parts(&mut self, machine: &Machine) {
         let sdk = self.sdk.clone();
+        if sdk.as_ref().is_some_and(|sdk| sdk.name == "hexagon" && sdk.tool("qaic").is_none()) {
+            self.notes.push("qaic: not found, so a library with an `idl` does not build; kernels need none".into());
+        }
         match (&*self.name, &sdk) {
             ("opencl", _) if !machine.is_cross() => {
                 for driver in opencl::drivers(machine, sdk.as_ref()) {

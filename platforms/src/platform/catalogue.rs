@@ -227,6 +227,14 @@ mod tests {
         for (text, cause) in [
             ("extends = 'nowhere'", "no such platform"),
             ("extends = 'other'", "circle"),
+            ("extends = 'native'\npackages_of = 'nowhere'", "no such platform"),
+            ("extends = 'native'\npackages_of = 'other'", "circle"),
+            ("extends = 'native'\npackage.p.builtin = 'x'", "no built-in sources"),
+            ("extends = 'native'\npackage.p.debian = { release = 'r', package = [], files = [] }", "names none"),
+            (
+                "extends = 'native'\npackage.p.debian = { release = 'r', component = 'a b', package = 'p', files = [] }",
+                "cannot name a component",
+            ),
             ("extends = 'native'\nlinkr = 'x'", "linkr"),
             ("target = 'x'", "reach"),
             ("target = \"x\\n- run: y\"\nreach = 'link'", "cannot name a target"),

@@ -90,7 +90,8 @@ impl Api {
             };
             check("remote_session_control", code)
         };
-        let help = "help: use this device before the process makes any other FastRPC call to the compute DSP";
+        let help =
+            "help: if the process has another session on the compute DSP, open that one in the unsigned domain too";
         let unsigned = control(UNSIGNED_MODULE, &mut [COMPUTE_DOMAIN, 1]);
         let stack = || control(THREAD_PARAMETERS, &mut [COMPUTE_DOMAIN, USUAL_PRIORITY, stack_bytes]);
         let outcome = unsigned.and_then(|()| stack());

@@ -97,7 +97,7 @@ fn doctor_links_the_real_library_and_tries_the_dsps_linker() {
     };
     let report = run(&mut doctor()).succeeds().json_lines().remove(0);
     assert_eq!(["found", "headers", "links"].map(|stage| &report[stage]), ["yes"; 3], "{report}");
-    holds(&report["notes"].to_string(), &["builds kernels"]);
+    holds(&report["notes"].to_string(), &["builds kernels", "qaic: not found"]);
 
     let project = Project::new(&[("kernels.toml", "[library.ops]\nhexagon = 'ops.c'"), ("ops.c", "int ops;")]);
     let without_lld = "case \"$*\" in *-fuse-ld=lld*) echo 'error: invalid linker name'; exit 1; esac\necho hexagon";

@@ -79,7 +79,7 @@ fn the_example_runs_on_the_dsp_and_its_bugs_are_caught() {
 fn every_form_of_signature_crosses_and_the_dsp_checks_what_it_is_sent() {
     let shapes = copy_of("shapes", "tests/tests/qualcomm/shapes", &["kernels.toml", "shapes.c", "copy.cpp", "src"]);
     let log = log_of_a_pass(matrix(&shapes));
-    for kernel in ["look_up", "combine", "count_within", "total", "copy_2", "copy_4"] {
+    for kernel in ["look_up", "combine", "count_within", "mark_ends", "total", "copy_2", "copy_4"] {
         holds(&log, &[&format!("{kernel} hexagon:0 passed")]);
     }
 

@@ -32,6 +32,11 @@ ptrdiff_t count_within(size_t n, const int32_t *x, Range range, ptrdiff_t offset
     return offset;
 }
 
+void mark_ends(size_t n, int8_t shift, uint32_t mode, bool wide, const uint8_t *extra, uint32_t *x, uint8_t *y) {
+    x[wide && n > 2 ? 2 * n : ((n < 5 ? n : 5) + 3) / 4 * 4] = mode + !extra;
+    y[(shift < 0 ? -shift : shift) + n / 2 % 3 + (n > 2 ? n : 2) / 2] = 1;
+}
+
 void pack_doubled(size_t n, const int16_t *x, int16_t *packed) {
     for (size_t i = 0; i < n; i++)
         packed[SPACING * i] = x[i];
