@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 
 use super::api::{Api, Remote, check};
 use crate::bind::{self, Words};
-use crate::describe::{Access, COMPUTE_UNITS, Kernel, MAX_PARAMETERS, Processor, Shape};
-use crate::error::{Result, error};
+use crate::describe::{Access, COMPUTE_UNITS, Kernel, MAX_PARAMETERS, Parameter, Processor, Shape};
+use crate::error::{Error, Result, error};
 use crate::loader::raw;
 
 const STAMP_METHOD: u32 = 2;
@@ -75,11 +75,23 @@ pub(super) unsafe fn run(api: &Api, handle: u64, kernel: &Kernel, given: &[u64])
     }
     // SAFETY: the checks found each buffer to have at least the length that its formula gives.
     match unsafe { arguments.invoke(api, handle, RUN_METHOD, inputs) } {
-        REFUSED => {
-            let numbers = bind::numbers(kernel, &words);
-            Err(error!(Unsupported, "the DSP, whose sizes have 32 bits, refused this call{numbers}"))
-        }
+        REFUSED => Err(refusal(kernel, &words)),
         code => check("remote_handle64_invoke", code),
+    }
+}
+
+/// The CPU has made the same checks, but in its own width.
+fn refusal(kernel: &Kernel, words: &Words) -> Error {
+    let is_too_wide = |(parameter, &word): (&Parameter, &u64)| match parameter.shape {
+        Shape::Scalar(number) if number.name == "usize" => u32::try_from(word).is_err(),
+        Shape::Scalar(number) if number.name == "isize" => i32::try_from(word as i64).is_err(),
+        _ => false,
+    };
+    let numbers = bind::numbers(kernel, words);
+    if kernel.parameters.iter().zip(words).any(is_too_wide) {
+        error!(TooLarge, "an argument does not fit the DSP, whose sizes have 32 bits{numbers}")
+    } else {
+        error!(Unsupported, "the DSP refused this call, since a length or a condition fails in 32 bits{numbers}")
     }
 }
 

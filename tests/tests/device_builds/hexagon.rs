@@ -112,7 +112,7 @@ fn the_stub_reaches_its_skel_through_the_stage() {
     let calls = fs::read_to_string(&log).unwrap().replace(&*out_dir.to_string_lossy(), "$OUT");
     let mut calls: Vec<String> =
         calls.replace(&*sdk.to_string_lossy(), "$SDK").lines().map(without_cache_names).collect();
-    calls.retain(|call| !call.contains("/trials/"));
+    calls.retain(|call| !["/trials/", " -v ", "--version"].iter().any(|question| call.contains(question)));
     calls.sort();
     insta::assert_snapshot!(calls.join("\n"));
     let skel = out_dir.join("stage/libcalculator_skel.so");
@@ -148,7 +148,10 @@ fn edits_redo_only_their_steps_and_mistakes_fail_the_build() {
     let compiler_calls = || {
         fs::write(&log, "").unwrap();
         holds(&library.builds(&machine()), &["/idl/types.idl\n"]);
-        fs::read_to_string(&log).unwrap().matches("hexagon-clang ").count()
+        // Each build also asks the compiler what it is.
+        let is_work =
+            |call: &&str| call.contains("hexagon-clang ") && !call.contains("--version") && !call.contains(" -v ");
+        fs::read_to_string(&log).unwrap().lines().filter(is_work).count()
     };
     assert_eq!([compiler_calls(), compiler_calls()], [3, 0]);
     library.write("dsp/twice.c", "int calculator_twice(int x) { return 2 * x; }");

@@ -14,8 +14,8 @@ mod tests {
             super::count_within::launch(&queue, &x, super::Range { low: 0, high: 1, step: 3 }, offset, &mut count)
         };
         let error = launch(1 << 32).unwrap_err();
-        assert_eq!(*error.kind(), ErrorKind::Unsupported);
-        assert!(error.to_string().contains("32 bits, refused this call (n = 1, offset = 4294967296)"), "{error}");
+        assert_eq!(*error.kind(), ErrorKind::TooLarge);
+        assert!(error.to_string().contains("32 bits (n = 1, offset = 4294967296)"), "{error}");
         launch(-10).unwrap();
         assert_eq!(queue.download(&count).unwrap(), [-7]);
     }
