@@ -1,5 +1,7 @@
 //! Every form of the language, in the crate under `language/`, and the code that is generated for it.
 
+use std::path::{Path, PathBuf};
+
 use kernwright_tests::{Downstream, Project, files_in, installed, path_with, repository, run};
 
 fn language(name: &str, edition: &str) -> Downstream {
@@ -41,6 +43,14 @@ fn every_form_works_on_aarch64() {
         .says("sad_4x4 neon passed");
 }
 
+fn c_files_below(folder: &Path) -> Vec<PathBuf> {
+    let mut found = files_in(folder, ".c");
+    for inner in files_in(folder, "").iter().filter(|path| path.is_dir()) {
+        found.extend(c_files_below(inner));
+    }
+    found
+}
+
 #[test]
 fn the_generated_rust_and_c_of_a_small_manifest() {
     let manifest = "[type.Gain]\nfields = { scale = 'f32', shift = 'i32' }\n\
@@ -50,15 +60,14 @@ fn the_generated_rust_and_c_of_a_small_manifest() {
                   _Bool amplify(size_t n, const Gain *gain, const float *x, float *y) { return n && gain && x && y; }";
     let project = Project::new(&[("kernels.toml", manifest), ("k.c", source)]);
     project.build().unwrap();
-    let read = |path: &std::path::Path| std::fs::read_to_string(path).unwrap();
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap();
     let before = |text: String, shared: &str| text[..text.find(shared).unwrap()].to_owned();
     let rust = read(&project.path("out/kernels.rs"));
     let wrapper = &rust[rust.find("/// C's `Gain`").unwrap()..rust.find("#[cfg(test)]").unwrap()];
     // A symbol ends with a digest of the objects, which depends on the compiler.
     let wrapper: Vec<&str> = wrapper.lines().filter(|line| !line.contains("#[link_name")).collect();
     let test = before(read(&project.path("out/kernwright_checks.rs")), "mod kw_harness");
-    let folders = files_in(&project.path("out"), "").into_iter().filter(|path| path.is_dir());
-    let mut sources = folders.flat_map(|folder| files_in(&folder, ".c")).map(|path| read(&path));
+    let mut sources = c_files_below(&project.path("out")).into_iter().map(|path| read(&path));
     let c = sources.find(|text| text.contains("<signature of")).unwrap();
     if cfg!(target_arch = "x86_64") {
         insta::assert_snapshot!(format!("{}\n{test}\n{c}", wrapper.join("\n")));

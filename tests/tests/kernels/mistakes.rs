@@ -1,6 +1,8 @@
 //! What a manifest is told when it has something that the language lacks.
 
 use kernwright_tests::Project;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 const TYPES: &str = "[type.Mode]\nvalues = ['Fast', 'Exact']\n[type.P]\nfields = { rows = 'u8', scale = 'f32' }\n";
 
@@ -76,4 +78,29 @@ fn wrong_settings_types_and_families_are_named() {
         family("k_{W}_{H}", &format!("for = {{ W = {0:?}, H = {0:?} }}", Vec::from_iter(0..50))),
     ];
     insta::assert_snapshot!(manifests.map(|manifest| error(&manifest)).join("\n\n"));
+}
+
+/// The words of the language, in any order.
+fn soup() -> impl Strategy<Value = String> {
+    let words = "n s x o f m p p.rows x[..] Mode::Fast 0 8 - + * / % << ( ) , .min( .abs() == < >= || && ! if { } else \
+                 aligned(x,16) o.is_some() strided( at_least(";
+    prop::collection::vec(prop::sample::select(Vec::from_iter(words.split_whitespace())), 1..4)
+        .prop_map(|words| words.join(" "))
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_length_or_condition_is_generated_or_refused_with_its_place(text in soup(), place in 0..4_usize) {
+        let [length, stride, always, for_sse2] = [0, 1, 2, 3].map(|own| if own == place { &text } else { ["n", "s", "f", "f"][own] });
+        let manifest = format!(
+            "[kernel.k]\nsignature = 'fn(n: u32, s: i32, f: bool, m: Mode, p: &P, x: &[i8; {length}], o: Option<&[u8; strided(n, 2, {stride})]>)'\n\
+             requires = ['{always}']\nportable = 'k.c'\nsse2 = {{ source = 'k.c', requires = ['{for_sse2}'] }}\n{TYPES}"
+        );
+        let project = Project::new(&[("kernels.toml", &manifest), ("k.c", "")]);
+        if let Err(error) = project.build_on(&project.machine().var("DOCS_RS", "1")) {
+            prop_assert!(error.headline().starts_with("kernels.toml:"), "{}", error);
+        }
+    }
 }
