@@ -221,6 +221,21 @@ fn a_kernels_image_is_made_by_the_hosts_toolkit_and_links_nothing() {
 }
 
 #[test]
+fn sources_of_one_device_link_choose_the_same_gpus() {
+    let (_folder, tree) = computer();
+    let machine = listing(&with_toolkit(tree, (13, 0)), CUDA_13);
+    let plan = |flags: &str| {
+        let manifest = format!(
+            "[library.l]\nseparate_compilation = true\n\
+             cuda = [{{ source = 'a.cu', flags = ['-arch=sm_80'] }}, {{ source = 'b.cu', flags = [{flags}] }}]"
+        );
+        Sources::new(&manifest, &[("a.cu", ""), ("b.cu", "")]).plan(&machine)
+    };
+    holds(&plan("'-arch', 'sm_80', '-G'"), &["-dlink"]);
+    holds(&plan("'-arch', 'sm_90'"), &["`a.cu` and `b.cu` are linked together"]);
+}
+
+#[test]
 fn mistakes_name_their_line() {
     let (_folder, tree) = computer();
     let machine = listing(&with_toolkit(tree, (13, 0)), CUDA_13);

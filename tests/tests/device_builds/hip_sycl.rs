@@ -23,6 +23,9 @@ fn plans() {
     let library = Sources::new(manifest, &[("a.hip", ""), ("a.cpp", ""), ("b.cpp", "")]);
     assert_snapshot!(library.plan(&tree.machine().rejects_flag("--offload-arch=gfx950")));
     holds(&library.plan(&tree.machine().var("GPU_TARGETS", "sm_80")), &["GPU_TARGETS: \"sm_80\" is not a GPU"]);
+    let mixed = "[library.intel]\nsycl = ['a.cpp', { source = 'b.cpp', flags = ['-fsycl-targets=spir64_gen'] }]";
+    let mixed = Sources::new(mixed, &[("a.cpp", ""), ("b.cpp", "")]);
+    holds(&mixed.plan(&tree.machine()), &["`a.cpp` and `b.cpp` are linked together"]);
 
     let tree = tree.file("/opt/rocm/bin/rocm_agent_enumerator", "");
     let local = library.plan(&tree.machine().answers("rocm_agent_enumerator", &[], "gfx000\ngfx1100\ngfx1100\n"));

@@ -62,6 +62,7 @@ pub(super) fn library_part(
         .args
         .extend(host_flags(context.machine, toolkit.host_family).iter().map(|flag| format!("-Xcompiler={flag}")));
     if library.offload.is_separate {
+        vendor::require_same_targets(sources, nvcc::is_gpu_flag)?;
         toolkit.compiler.args.push("-rdc=true".to_owned());
     }
     draft.section(format!("cuda sources of {}", library.name));

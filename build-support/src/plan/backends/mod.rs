@@ -142,7 +142,7 @@ pub(super) fn library_parts(context: &Context, draft: &mut Draft, library: &Libr
             (_, None) if context.manifest.names_sdk(sdk_name) => continue,
             ("cuda", Some(sdk)) => cuda::library_part(context, draft, sdk, library, &sources)?,
             ("hip", Some(sdk)) => hip::library_part(context, draft, sdk, library, &sources)?,
-            ("sycl", Some(sdk)) => sycl::library_part(context, sdk, &sources),
+            ("sycl", Some(sdk)) => sycl::library_part(context, sdk, &sources)?,
             (_, sdk) => hexagon::library_part(context, draft, sdk, library, &sources)?,
         };
         announce::built(draft, &library.name, backend, part.architectures.iter());

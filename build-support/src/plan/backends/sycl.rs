@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kernwright_probes::{Machine, Request, Sdk};
+use kernwright_probes::{Machine, Request, Result, Sdk};
 
 use super::{DeviceSource, Part, vendor};
 use crate::model::{Job, Link, SourceKind};
@@ -39,7 +39,8 @@ fn has_newer_cxx_runtime(request: &Request, machine: &Machine) -> bool {
     request.find(machine).is_ok_and(|sdk| sdk.library_dirs.iter().filter_map(release_in).max() > of_system)
 }
 
-pub(super) fn library_part(context: &Context, sdk: &Sdk, sources: &[DeviceSource]) -> Part {
+pub(super) fn library_part(context: &Context, sdk: &Sdk, sources: &[DeviceSource]) -> Result<Part> {
+    vendor::require_same_targets(sources, |flag| flag.starts_with("-fsycl-targets"))?;
     let mut icpx = vendor::host_linked_compiler(context.machine, sdk, "icpx", &["ICPXCFG"]);
     icpx.args.extend(FLAGS.map(str::to_owned));
     // The options in this file come before ours.
@@ -55,5 +56,5 @@ pub(super) fn library_part(context: &Context, sdk: &Sdk, sources: &[DeviceSource
     icpx.args.extend(["-fsycl-link", "-Wno-unused-command-line-argument"].map(str::to_owned));
     let link = Link { tool: icpx, row: "sycl".to_owned(), escaped: "" };
     // Nothing refers to the constructor that registers the kernels.
-    Part { jobs, link: Some(link), is_whole: true, ..Part::default() }
+    Ok(Part { jobs, link: Some(link), is_whole: true, ..Part::default() })
 }

@@ -127,3 +127,17 @@ pub(super) fn choice(
     let in_table = table.and_then(|table| table.list(key));
     Ok(in_table.or(context.manifest.offload.list(key)).cloned())
 }
+
+/// Refuses sources of one device link whose own flags choose different targets. The link would leave some code out.
+pub(super) fn require_same_targets(sources: &[DeviceSource], chooses: fn(&str) -> bool) -> Result<()> {
+    let targets = |source: &DeviceSource| -> Vec<String> {
+        let with_values = source.options.flags.chunk_by(|_, next| !next.starts_with('-'));
+        with_values.filter(|words| chooses(&words[0])).map(|words| words.join("=")).collect()
+    };
+    let Some(other) = sources.iter().find(|source| targets(source) != targets(&sources[0])) else { return Ok(()) };
+    let problem = format!(
+        "`{}` and `{}` are linked together, but their flags choose different targets",
+        sources[0].file, other.file
+    );
+    Err(other.spec.place.error(problem).help("give both the same flags, or put them in separate libraries"))
+}
