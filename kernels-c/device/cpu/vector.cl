@@ -68,13 +68,20 @@ __kernel void softmax(ulong rows, ulong n, float scale, __global const float *x,
     EACH_VECTOR(at, n) { store_up_to(y + at, n - at, load_up_to(y + at, n - at, 0.0f) * share); }
 }
 
-// The means of x - origin and of its square.
+// The means of x - origin and of its square. Each run has its own sums, or a long row's would lose their last terms.
 SIMD_INLINE float2 means_about(ulong n, __global const float *x, float origin) {
+    const ulong run = 4096;
     vf32 values = 0.0f, squares = 0.0f;
-    EACH_VECTOR(at, n) {
-        const vf32 v = load_up_to(x + at, n - at, origin) - origin;
-        values += v;
-        squares += v * v;
+    for (ulong start = 0; start < n; start += run) {
+        const ulong length = min(run, n - start);
+        vf32 run_values = 0.0f, run_squares = 0.0f;
+        EACH_VECTOR(at, length) {
+            const vf32 v = load_up_to(x + start + at, length - at, origin) - origin;
+            run_values += v;
+            run_squares += v * v;
+        }
+        values += run_values;
+        squares += run_squares;
     }
     return (float2)(sum(values), sum(squares)) / (float)n;
 }
