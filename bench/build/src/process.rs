@@ -1,7 +1,7 @@
 //! Running and timing programs.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -87,4 +87,16 @@ pub fn write_package(folder: &Path, dependencies: &str) -> Result<()> {
     write(&folder.join("Cargo.toml"), &format!("{package}{dependencies}\n"))?;
     fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock"))?;
     run(command(env!("CARGO"), folder).arg("fetch")).map(drop)
+}
+
+/// What `cargo metadata` says of a dependency of the package in `folder`, which is then downloaded.
+pub fn dependency(folder: &Path, name: &str) -> Result<serde_json::Value> {
+    let (_, metadata) = run(command(env!("CARGO"), folder).args(["metadata", "--format-version=1"]))?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == name);
+    found.cloned().with_context(|| format!("{} does not depend on {name}", folder.display()))
+}
+
+pub fn folder_of(dependency: &serde_json::Value) -> Result<PathBuf> {
+    Ok(Path::new(dependency["manifest_path"].as_str().context("a package has no manifest")?).with_file_name(""))
 }

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::builder::Tool;
-use crate::process::{command, repository, run, write};
+use crate::process::{command, dependency, folder_of, repository, run, write};
 use crate::{MAIN_PROJECT, Scenario};
 
 #[derive(Clone, Copy)]
@@ -45,14 +45,10 @@ const COPY: &str = "c/copy";
 impl Example {
     fn write(&self, folder: &Path) -> Result<()> {
         let (example, [package, part]) = (repository().join("examples").join(self.name), self.sources);
-        let (_, metadata) = run(command(env!("CARGO"), &example).args(["metadata", "--format-version=1"]))?;
-        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-        let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == package);
-        let cargo_toml =
-            found.and_then(|found| found["manifest_path"].as_str()).context("the example lacks its crate")?;
+        let original = folder_of(&dependency(&example, package)?)?;
         fs::create_dir_all(folder.join(COPY))?;
         run(command("cp", folder).arg("-R").arg(example.join("c")).arg("."))?;
-        run(command("cp", folder).arg("-R").arg(Path::new(cargo_toml).with_file_name(part)).arg(COPY))?;
+        run(command("cp", folder).arg("-R").arg(original.join(part)).arg(COPY))?;
 
         let manifest = fs::read_to_string(example.join("kernels.toml"))?.replace(&format!("{{{package}}}"), COPY);
         write(&folder.join("kernels.toml"), manifest.split("[bindings.").next().unwrap_or_default())?;

@@ -1,6 +1,5 @@
 //! Makes the products of compiles and links, through the cache.
 
-use std::cmp::Reverse;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,16 +20,14 @@ pub(super) struct Task<'a> {
     pub setup: Arc<Setup>,
     output: &'a Path,
     why: String,
+    /// The size of its source, as a guess of how long it takes.
+    size: u64,
 }
 
 impl Executor<'_> {
     /// Makes the output of each step, in parallel where the cache does not have it.
     pub(super) fn compile_all(&self, steps: &[&Step]) -> Result<()> {
-        let mut tasks = self.reuse(steps)?;
-        // The longest first, so that none runs alone at the end. A source's size is the guess.
-        let size = |task: &Task| fs::metadata(self.root.join(&task.job.source)).map_or(0, |found| found.len());
-        tasks.sort_by_cached_key(|task| Reverse(size(task)));
-
+        let tasks = self.reuse(steps)?;
         let headers = self.headers_worth_precompiling(&tasks)?;
         let mut header_of: Vec<Option<&Precompiled>> = vec![None; tasks.len()];
         for header in &headers {
@@ -45,7 +42,7 @@ impl Executor<'_> {
         })
     }
 
-    /// Takes from the cache what it has, and returns the rest.
+    /// Takes from the cache what it has, and returns the rest. The longest is first, so that none runs alone at the end.
     fn reuse<'s>(&self, steps: &[&'s Step]) -> Result<Vec<Task<'s>>> {
         self.start_round()?;
         let mut tasks: Vec<Task> = Vec::new();
@@ -63,7 +60,11 @@ impl Executor<'_> {
                     files::link(&product.path, output)?;
                     self.record.add(Outcome::Reused, started, describe(job, &origin));
                 }
-                Lookup::Missing { why } => tasks.push(Task { job, setup, output, why }),
+                Lookup::Missing { why } => {
+                    let size = fs::metadata(self.root.join(&job.source)).map_or(0, |found| found.len());
+                    let position = tasks.partition_point(|task| task.size >= size);
+                    tasks.insert(position, Task { job, setup, output, why, size });
+                }
             }
         }
         Ok(tasks)

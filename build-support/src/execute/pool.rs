@@ -1,7 +1,7 @@
 //! Runs tasks in parallel, within the limit of Cargo's jobserver.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use kernwright_probes::{Error, Machine, Result};
 
@@ -25,26 +25,52 @@ pub(super) fn run(machine: &Machine, count: usize, task: &(dyn Fn(usize) -> Resu
     let helpers = width.min(count).saturating_sub(1);
 
     // This thread has the token that Cargo gave the script. Each other waits for one of its own.
-    let (sender, receiver) = mpsc::channel::<std::io::Result<jobserver::Acquired>>();
-    let receiver = Mutex::new(receiver);
+    let tokens: Arc<Tokens> = Arc::default();
     let client = if helpers > 0 { inherited_jobserver() } else { None };
-    let broker = client.and_then(|client| client.into_helper_thread(move |token| drop(sender.send(token))).ok());
+    let receiving = Arc::clone(&tokens);
+    let broker = client.and_then(|client| client.into_helper_thread(move |token| receiving.give(token.ok())).ok());
     let is_limited = broker.is_some();
     std::thread::scope(|scope| {
         for _ in 0..helpers {
             broker.iter().for_each(jobserver::HelperThread::request_token);
             scope.spawn(|| {
-                let token = if is_limited { lock(&receiver).recv().ok() } else { None };
-                if !is_limited || matches!(token, Some(Ok(_))) {
+                let token = if is_limited { tokens.take() } else { None };
+                if !is_limited || token.is_some() {
                     work();
                 }
             });
         }
         work();
-        // Closes the channel, which lets go of the threads that are still waiting.
         drop(broker);
+        // Lets go of the threads that are still waiting.
+        (0..helpers).for_each(|_| tokens.give(None));
     });
     lock(&failures).drain(..).min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// The jobserver's tokens, on their way to the threads. A channel would take much longer to compile.
+#[derive(Default)]
+struct Tokens {
+    /// `None` tells a thread that it gets no token.
+    waiting: Mutex<Vec<Option<jobserver::Acquired>>>,
+    arrived: Condvar,
+}
+
+impl Tokens {
+    fn give(&self, token: Option<jobserver::Acquired>) {
+        lock(&self.waiting).push(token);
+        self.arrived.notify_one();
+    }
+
+    fn take(&self) -> Option<jobserver::Acquired> {
+        let mut waiting = lock(&self.waiting);
+        loop {
+            if let Some(token) = waiting.pop() {
+                return token;
+            }
+            waiting = self.arrived.wait(waiting).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
 }
 
 fn inherited_jobserver() -> Option<jobserver::Client> {

@@ -32,7 +32,9 @@ impl Executor<'_> {
         let mut compiles = false;
         match (&job.driver, job.kind, job.tool.family) {
             (Driver::InProcess(_), ..) | (_, SourceKind::Masm, _) => return Arc::default(),
-            (Driver::Words { .. }, ..) | (.., Family::ClangCl) => args = vec!["--version".to_owned()],
+            (Driver::Words { .. }, ..) | (_, SourceKind::Device, _) | (.., Family::ClangCl) => {
+                args = vec!["--version".to_owned()]
+            }
             (_, SourceKind::Nasm, _) => args.push("-v".to_owned()),
             // With no argument it prints its version.
             (.., Family::Msvc) => {}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Machine, fingerprint};
+use super::{Compiler, Machine, fingerprint, lock};
 use crate::{Error, Result};
 
 const OBJECT_CACHE: &str = "KERNWRIGHT_OBJECT_CACHE";
@@ -54,6 +54,27 @@ impl Machine {
             return Err(error.help(format!("name another folder in {OBJECT_CACHE}, or unset it")));
         }
         Ok(Some(folder))
+    }
+
+    /// What `compiler` says of itself, which its file does not show if that is a script or a cache.
+    pub(super) fn introduction(&self, compiler: &Compiler) -> String {
+        let mut question = Compiler { wrapper: None, args: Vec::new(), ..compiler.clone() };
+        // As in `zig cc`.
+        let subcommand = compiler.args.iter().take_while(|arg| !arg.starts_with(['-', '/', '@'])).count();
+        question.args.extend_from_slice(&compiler.args[..subcommand]);
+        match compiler.args.iter().find(|arg| arg.starts_with("-m") && arg.ends_with("=native")) {
+            // Its macros also say what this computer's CPU has.
+            Some(native) => question.args.extend([native, "-dM", "-E", "-xc", "-"].map(str::to_owned)),
+            None => question.args.push("--version".to_owned()),
+        }
+        let mut known = lock(&self.introductions);
+        if let Some((_, answer)) = known.iter().find(|(asked, _)| *asked == question) {
+            return answer.clone();
+        }
+        // A compiler that gives no answer fails in its trial too, with a better message.
+        let answer = self.run_command(&mut question.command()).map_or_else(|why| why, |answer| answer.text());
+        known.push((question, answer.clone()));
+        answer
     }
 
     /// Where the answer to a question may be, this build's own place first and the user's cache last.

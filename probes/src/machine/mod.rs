@@ -54,6 +54,8 @@ pub struct Machine {
     toolchain: OnceLock<toolchain::Toolchain>,
     is_static: OnceLock<bool>,
     other_out_dirs: OnceLock<Vec<PathBuf>>,
+    /// Each question that a compiler was asked about itself, and its answer.
+    introductions: Mutex<Vec<(Compiler, String)>>,
     /// Stands in for `OUT_DIR` outside a build script.
     scratch: OnceLock<PathBuf>,
 }
@@ -113,6 +115,7 @@ impl Machine {
             toolchain: OnceLock::new(),
             is_static: OnceLock::new(),
             other_out_dirs: OnceLock::new(),
+            introductions: Mutex::default(),
             scratch: OnceLock::new(),
         }
     }

@@ -26,7 +26,7 @@ impl Sample<'_> {
             command +=
                 &format!(" {:?}", if arg.starts_with("-D") { arg.clone() } else { without_places(machine, arg) });
         }
-        fingerprint(&[&command, identity, self.extension, self.source, question])
+        fingerprint(&[&command, identity, &machine.introduction(self.compiler), self.extension, self.source, question])
     }
 
     /// Compiles it now, whatever was learnt before.

@@ -101,7 +101,7 @@ impl Machine {
         }
         let variables = super::remembered::without_places(self, &format!("{:?}", compiler.env));
         let command = format!("{:?} {:?} {flags:?} {variables}", compiler.program, compiler.args);
-        let name = fingerprint(&[&command, &compiler.identity, extension, source]);
+        let name = fingerprint(&[&command, &compiler.identity, &self.introduction(compiler), extension, source]);
         if self.recall(&name, &|_| true).is_some() {
             return Ok(Trial::Accepted);
         }

@@ -139,6 +139,17 @@ fn a_change_behind_a_script_is_a_new_compiler() {
 }
 
 #[test]
+fn a_new_release_behind_a_script_is_asked_each_check_again() {
+    let manifest = "[library.l]\nportable = 'c/a.c'\nchecks = { NEW = { code = 'int x[RELEASE - 2];' } }";
+    let source = "#ifdef NEW\nint a;\n#endif\nint b;";
+    let project = Project::new(&[("kernels.toml", manifest), ("c/a.c", source), ("release", "1")]);
+    let release = "release=$(cat \"$(dirname \"$0\")/release\")";
+    let script = format!("{release}\n[ \"$1\" = --version ] && exec echo $release\nexec cc -DRELEASE=$release \"$@\"");
+    write_script(&project.path("cc.sh"), &script);
+    follows_file(&project, &|| project.machine().var("CC", project.path("cc.sh")), "release", "3");
+}
+
+#[test]
 fn a_header_that_a_build_script_writes_is_an_input() {
     let manifest = "[library.l]\ninclude = ['{OUT_DIR}']\nportable = 'c/a.c'";
     let source = "#include \"cache_sizes.h\"\nint a = L1;";

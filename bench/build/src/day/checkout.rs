@@ -1,12 +1,12 @@
 //! One side's copy of a published crate. Both sides have the same Rust: one test, which must see every edit.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::subject::Subject;
+use super::subject::{Original, Subject};
 use crate::peers::SKIP_COMPILES;
 use crate::process::{Cost, command, repository, run, write, write_package};
 use crate::project::replace_ending;
@@ -25,25 +25,25 @@ pub struct Checkout {
 
 impl Checkout {
     /// With the crate's own build script.
-    pub fn published(subject: &'static Subject, original: &Path, folder: PathBuf) -> Result<Self> {
+    pub fn published(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
         let checkout = Self::copy(subject, original, folder)?;
-        let script = fs::read_to_string(original.join(subject.script))?;
-        checkout.write_package(&script, subject.dependencies, subject.sources)?;
+        let script = fs::read_to_string(original.folder.join(subject.script))?;
+        checkout.write_package(original, &script, subject.dependencies, subject.sources)?;
         Ok(checkout)
     }
 
     /// With kernwright in its place.
-    pub fn ported(subject: &'static Subject, original: &Path, folder: PathBuf) -> Result<Self> {
+    pub fn ported(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
         let checkout = Self::copy(subject, original, folder)?;
         let features = if subject.write_port(&checkout.folder)? { "['sdks']" } else { "[]" };
         let path = repository().join("build-support");
         let dependency = format!("kernwright = {{ path = {path:?}, default-features = false, features = {features} }}");
-        checkout.write_package("fn main() { kernwright::build(); }", &dependency, "kernels.toml")?;
+        checkout.write_package(original, "fn main() { kernwright::build(); }", &dependency, "kernels.toml")?;
         Ok(checkout)
     }
 
-    fn copy(subject: &'static Subject, original: &Path, folder: PathBuf) -> Result<Self> {
-        run(command("cp", original).args(["-R", "."]).arg(&folder))?;
+    fn copy(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
+        run(command("cp", &original.folder).args(["-R", "."]).arg(&folder))?;
         let mut checkout = Self { subject, folder, variables: Vec::new(), edits: [0; 4], revision: 0 };
         checkout.set_macro(0)?;
         for index in 0..checkout.edits.len() {
@@ -53,12 +53,12 @@ impl Checkout {
     }
 
     /// Some published scripts would not notice an edit, so Cargo is told to watch `watched`.
-    fn write_package(&self, script: &str, dependencies: &str, watched: &str) -> Result<()> {
+    fn write_package(&self, original: &Original, script: &str, dependencies: &str, watched: &str) -> Result<()> {
         let timer = include_str!("../../programs/timed_script.rs").replace("SOURCES", watched);
         write(&self.folder.join("build.rs"), &(script.replace("fn main()", "fn script()") + &timer))?;
         write(&self.folder.join("src/lib.rs"), include_str!("../../programs/edited.rs"))?;
         let mut features = format!("default = {:?}\nrust-only = []\n", self.subject.features);
-        for name in self.subject.features {
+        for name in &original.features {
             features += &format!("{name} = []\n");
         }
         if self.folder.join("tests").exists() {

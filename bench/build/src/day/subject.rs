@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::process::{command, repository, run, write, write_package};
+use crate::process::{command, dependency, folder_of, repository, run, write, write_package};
 
 pub struct Subject {
     pub name: &'static str,
@@ -22,6 +22,12 @@ pub struct Subject {
     pub edited: [&'static str; 4],
     pub header: &'static str,
     port: Port,
+}
+
+/// A crate as it was downloaded.
+pub struct Original {
+    pub folder: PathBuf,
+    pub features: Vec<String>,
 }
 
 /// The same library, built by kernwright.
@@ -84,16 +90,14 @@ pub const SUBJECTS: [Subject; 4] = [
 ];
 
 impl Subject {
-    /// Downloads the crate, and returns its folder.
-    pub fn fetch(&self, scratch: &Path) -> Result<PathBuf> {
+    pub fn fetch(&self, scratch: &Path) -> Result<Original> {
         let [package, version] = self.package;
         write(&scratch.join("src/lib.rs"), "")?;
         write_package(scratch, &format!("[dependencies]\n{package} = '={version}'"))?;
-        let (_, metadata) = run(command(env!("CARGO"), scratch).args(["metadata", "--format-version=1"]))?;
-        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-        let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == package);
-        let cargo_toml = found.and_then(|found| found["manifest_path"].as_str()).context("the crate is not there")?;
-        Ok(Path::new(cargo_toml).with_file_name(""))
+        let found = dependency(scratch, package)?;
+        let features = found["features"].as_object().into_iter().flat_map(|features| features.keys());
+        let features = features.filter(|name| *name != "default").cloned().collect();
+        Ok(Original { folder: folder_of(&found)?, features })
     }
 
     /// Writes `kernels.toml` into a copy of the crate, with the port's own sources. Returns whether it needs `sdks`.
