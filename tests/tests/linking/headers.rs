@@ -7,8 +7,8 @@ use crate::support::*;
 /// Release 2 of `foo` in `sdk`, and release 1's header beside `bar` in `prefix`. The answer is 11 times the release.
 fn two_releases(tables: &str) -> Project {
     let project = project("", "#include <foo.h>\nint foo(void); int answer(void) { return 10 * RELEASE + foo(); }");
-    let foo = "[sdk.foo]\nvariables = ['DEP_HOME']\nheaders = ['foo.h']\nlink = ['foo']";
-    project.write("kernels.toml", format!("{tables}\n{foo}\n[library.l]\nportable = 'c/a.c'"));
+    let sdk = "[sdk.foo]\nvariables = ['DEP_HOME']\nheaders = ['foo.h']\nlink = ['foo']";
+    project.write("kernels.toml", format!("{tables}\n{sdk}\n[library.l]\nportable = 'c/a.c'"));
     project.write("sdk/include/foo.h", "#define RELEASE 2");
     shared_library(&project, "sdk/lib/libfoo.so", "int foo(void) { return 2; }", &[]);
     project.write("prefix/include/foo.h", "#define RELEASE 1");
