@@ -33,8 +33,10 @@ fn every_published_crate_compiles_with_the_oldest_rust() {
     let mut features: Vec<String> = Vec::new();
     for package in metadata.json_lines()[0]["packages"].as_array().unwrap().iter().filter(|it| it["publish"].is_null())
     {
-        // cudarc itself needs a later Rust.
-        for feature in package["features"].as_object().unwrap().keys().filter(|name| *name != "cudarc") {
+        // These two crates themselves need a later Rust.
+        for feature in
+            package["features"].as_object().unwrap().keys().filter(|name| *name != "cudarc" && *name != "opencl3")
+        {
             features.push(format!("--features={}/{feature}", package["name"].as_str().unwrap()));
         }
     }
