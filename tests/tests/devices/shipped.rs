@@ -62,9 +62,11 @@ fn heavy_long_inputs_have_no_bad_access_or_race() {
 #[test]
 #[ignore = "needs Intel's OpenCL runtime from pip"]
 fn heavy_every_case_agrees_with_portable_on_intels_runtime() {
-    let folder = installed("pip-intel").join("lib");
+    let folders = ["pip-intel", "pip-tbb"].map(|package| installed(package).join("lib"));
     let mut tests = device_tests("opencl", true);
-    tests.env("OCL_ICD_VENDORS", folder.join("libintelocl.so")).env("LD_LIBRARY_PATH", &folder);
+    // Intel's own loader is found first. It takes a driver by this variable, and the folder named has no other.
+    tests.env("OCL_ICD_FILENAMES", folders[0].join("libintelocl.so")).env("OCL_ICD_VENDORS", &folders[1]);
+    tests.env("LD_LIBRARY_PATH", std::env::join_paths(&folders).unwrap());
     all_passed(run(&mut tests)).says("ok. 7 passed");
 }
 
