@@ -60,6 +60,18 @@ fn the_first_call_keeps_its_arguments_also_in_a_shared_library_with_lto() {
 }
 
 #[test]
+fn the_builder_describes_the_same_library() {
+    let manifest = "[library.lib]\nvariants = ['portable', 'avx2']\nsources = 'a.c'\nexports = 'lib_*'";
+    let project = Project::new(&[("kernels.toml", manifest), ("a.c", "")]);
+    let library =
+        kernwright::Library::new("lib").variant("portable").variant("avx2").source("sources", "a.c").export("lib_*");
+    let built = kernwright::Manifest::new(project.root()).unwrap().library(library).unwrap();
+    let plan = built.plan(&project.fixture()).unwrap().to_string();
+    holds(&plan, &["-DKERNWRIGHT_ISA_AVX2"]);
+    assert_eq!(plan, project.manifest().unwrap().plan(&project.fixture()).unwrap().to_string());
+}
+
+#[test]
 fn mistakes_name_their_cause() {
     let error = |keys: &str| {
         let source = "int lib_data;\nint lib_all(void) { return 0; }\n#ifdef __SSE4_1__\nint lib_some(void) { return 0; }\n#endif";
