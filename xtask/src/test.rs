@@ -85,7 +85,10 @@ impl Test {
 
     fn lint_rust(&self, steps: &mut Steps) -> Result<()> {
         // By file, which reaches the templates and the crates outside the workspace too.
-        let rust = shell::files(repository(), &["rs"])?;
+        let mut rust = shell::files(repository(), &["rs"])?;
+        // Committed bindings must stay as they are generated.
+        let examples = repository().join("examples");
+        rust.retain(|file| !(file.starts_with(&examples) && file.parent().is_some_and(|it| it.ends_with("bindings"))));
         steps.run("rustfmt", || shell::run(shell::command("rustfmt", &["--check", "--edition=2024"]).args(rust)));
         steps.run("generated files", || Codegen { check: true }.run());
         steps.run("clippy", || clippy(repository(), &[]));
