@@ -1,6 +1,6 @@
 //! Whole libraries, built once for each of several ISAs. Generated code stands for their exports, and calls one variant.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use kernwright_probes::object::{Binding, Holds};
 use kernwright_probes::{Error, Result};
@@ -72,27 +72,30 @@ fn isolate_variant(
 fn exported_symbols(isolation: &Isolation, exports: &[Export], variants: &[&Listed]) -> Result<Vec<String>> {
     let lead = listed::symbol_lead(&isolation.contents.target);
     let functions: Vec<HashSet<&str>> = variants.iter().map(|variant| functions(variant)).collect();
-    let mut exported: BTreeSet<&str> = BTreeSet::new();
+    let mut exported: Vec<String> = Vec::new();
     for export in exports {
         let matches = |symbol: &&str| export.matches(symbol.strip_prefix(lead).unwrap_or(symbol));
-        let matched: BTreeSet<&str> = functions.iter().flatten().copied().filter(matches).collect();
+        let mut matched: Vec<String> = functions.iter().flatten().copied().filter(matches).map(str::to_owned).collect();
+        matched.sort_unstable();
         if matched.is_empty() {
             let error = export.place.error(format!("no function of the sources matches `{}`", export.pattern));
             return Err(error
                 .help("only functions are exported, and none that is `static` or `inline`; C++ needs `extern \"C\"`"));
         }
         for name in matched {
-            if let Some(lacking) = functions.iter().position(|defined| !defined.contains(name)) {
+            if let Some(lacking) = functions.iter().position(|defined| !defined.contains(name.as_str())) {
                 let problem = format!("the {} variant does not define `{name}`", variants[lacking].unit.isa.name);
                 return Err(export
                     .place
                     .error(problem)
                     .help("define it in every variant, or leave it out with \"!NAME\""));
             }
-            exported.insert(name);
+            exported.push(name);
         }
     }
-    Ok(exported.into_iter().map(str::to_owned).collect())
+    exported.sort_unstable();
+    exported.dedup();
+    Ok(exported)
 }
 
 /// Those that the variant's sources define in their own right.

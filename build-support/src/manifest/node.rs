@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use kernwright_probes::{Error, Result};
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
 
 use crate::manifest::syntax::{Parsed, names};
 
@@ -167,6 +168,19 @@ impl Node {
     }
 }
 
+type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+
+/// The entries of `table`, as the file has them.
+fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
+    let entries: Vec<Entry> = table.iter().collect();
+    let mut order: Vec<(usize, usize)> = Vec::new();
+    for (position, (key, _)) in entries.iter().enumerate() {
+        order.push((key.span().start, position));
+    }
+    order.sort_unstable();
+    order.into_iter().map(|(_, position)| entries[position]).collect()
+}
+
 /// The offset of each line's end.
 struct Lines(Vec<usize>);
 
@@ -194,11 +208,10 @@ impl Lines {
                 Value::List(items)
             }
             DeValue::Table(table) => {
-                let in_order: std::collections::BTreeMap<usize, _> =
-                    table.iter().map(|(key, item)| (key.span().start, (key.get_ref(), item.get_ref()))).collect();
                 let mut entries: Vec<(String, Node)> = Vec::new();
-                for (offset, (key, item)) in in_order {
-                    entries.push((key.to_string(), self.convert(item, place.child(key, self.at(offset)))?));
+                for (key, item) in in_order(table) {
+                    let (name, line) = (key.get_ref(), self.at(key.span().start));
+                    entries.push((name.to_string(), self.convert(item.get_ref(), place.child(name, line))?));
                 }
                 Value::Table(entries)
             }

@@ -1,6 +1,6 @@
 //! One source, and the tool that compiles it.
 
-use std::fmt::Debug;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -97,13 +97,19 @@ pub(crate) enum Word {
 }
 
 /// A compiler that runs inside the build script.
-pub(crate) trait Translate: Debug + Send + Sync {
+pub(crate) trait Translate: Send + Sync {
     /// `named` is what a [`SourceKind::Device`] source may include, and `scratch` a free name for a folder.
     fn translate(&self, job: &Job, named: &[String], scratch: &Path, machine: &Machine) -> Result<Translated>;
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Translator(pub Arc<dyn Translate>);
+
+impl fmt::Debug for Translator {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Translator")
+    }
+}
 
 impl PartialEq for Translator {
     fn eq(&self, other: &Self) -> bool {

@@ -1,7 +1,7 @@
 //! One thing that a build does.
 
 use std::ffi::OsString;
-use std::fmt::Debug;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -79,11 +79,18 @@ pub(crate) struct Archiver {
 }
 
 /// A step that turns the bytes of its inputs into those of its outputs, or only checks them.
-pub(crate) trait Routine: Debug + Send + Sync {
+pub(crate) trait Routine: Send + Sync {
     /// What it does, for the printed plan.
     fn describe(&self) -> String;
 
     fn run(&self, inputs: Vec<Vec<u8>>, machine: &Machine) -> Result<Made>;
+}
+
+// Not derived by each routine: every user would compile that for all of the manifest's types.
+impl fmt::Debug for dyn Routine {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.describe())
+    }
 }
 
 /// What a [`Routine`] gives.

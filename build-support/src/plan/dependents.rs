@@ -1,6 +1,6 @@
 //! What a crate with a `links` key tells its dependents: `DEP_*_INCLUDE` and `DEP_*_ROOT`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use kernwright_probes::{Directive, Error, Result};
@@ -20,7 +20,7 @@ pub(super) fn plan(context: &Context, draft: &mut Draft) -> Result<()> {
     let mut folders: Vec<PathBuf> = Vec::new();
     let mut root: Option<PathBuf> = None;
     // By the name that dependents include each by.
-    let mut public: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
+    let mut public: HashMap<PathBuf, PathBuf> = HashMap::new();
     let mut has_library = false;
     for library in &manifest.libraries {
         #[cfg(feature = "sdks")]
@@ -43,8 +43,10 @@ pub(super) fn plan(context: &Context, draft: &mut Draft) -> Result<()> {
     }
     if !public.is_empty() {
         draft.section("headers for dependents".to_owned());
-        for (name, file) in public {
-            draft.step(vec![file], vec![draft.output(INCLUDE).join(name)], Action::Copy);
+        let mut names: Vec<PathBuf> = public.keys().cloned().collect();
+        names.sort_unstable();
+        for name in names {
+            draft.step(vec![public[&name].clone()], vec![draft.output(INCLUDE).join(name)], Action::Copy);
         }
         folders = vec![draft.output(INCLUDE)];
     }
@@ -73,7 +75,7 @@ fn add_public(
     context: &Context,
     library: &LibrarySpec,
     options: &Options,
-    public: &mut BTreeMap<PathBuf, PathBuf>,
+    public: &mut HashMap<PathBuf, PathBuf>,
 ) -> Result<()> {
     for spec in library.public_headers.iter().filter(|spec| spec.gate.is_open(context.machine)) {
         let template = library.configuration.templates.iter().position(|template| template.name == spec.pattern);

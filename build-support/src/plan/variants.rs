@@ -32,14 +32,16 @@ pub(super) fn build<'a>(
         declare(draft, Directive::CheckCfg(format!("cfg({}_{})", library.name, spec.isa)));
         match sources::applicable(context, spec) {
             _ if !library.gate.is_open(context.machine) => {}
-            Applicable::Yes { isa, specs } => candidates.push((spec, isa, specs)),
+            Applicable::Yes { isa, specs } => {
+                let better = candidates.iter().filter(|(_, other, _)| other.rank >= isa.rank).count();
+                candidates.insert(better, (spec, isa, specs));
+            }
             Applicable::No(reason) if spec.isa == PORTABLE => {
                 return Err(spec.place.error(reason).help("add one, or give the whole library a condition"));
             }
             Applicable::No(_) => {}
         }
     }
-    candidates.sort_by_key(|(_, isa, _)| std::cmp::Reverse(isa.rank));
 
     let mut variants: Vec<Variant> = Vec::new();
     for (spec, isa, specs) in candidates {
