@@ -51,7 +51,8 @@ pub struct Product {
 impl Product {
     /// Both matrices have rows of `k` numbers, which is a multiple of 256. No number may be infinite or NaN.
     pub fn new(format: Format, k: usize, weights: &[f32], inputs: &[f32]) -> Self {
-        assert!(k > 0 && k % 256 == 0 && weights.len() % k == 0 && inputs.len() % k == 0, "rows are not whole");
+        let are_whole = weights.len().is_multiple_of(k) && inputs.len().is_multiple_of(k);
+        assert!(k > 0 && k.is_multiple_of(256) && are_whole, "rows are not whole");
         assert!(weights.iter().chain(inputs).all(|x| x.is_finite()), "a number is not finite");
         let (n, m) = (weights.len() / k, inputs.len() / k);
         let output_count = n.checked_mul(m).filter(|count| (1..1 << 26).contains(count)).expect("a sensible size");

@@ -141,3 +141,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_table_that_needs_a_missing_feature_names_it() {
+    let user = kernwright_tests::Downstream::new("libraries_only");
+    user.cargo_toml("[build-dependencies]\nkernwright = { path = '$REPO/build-support', default-features = false }\n");
+    user.file("a.c", "int a;").file("kernels.toml", "[library.l]\nportable = 'a.c'");
+    user.cargo(&["check"]).succeeds().never_says("warning");
+    for (table, feature) in
+        [("[kernel.k]", "kernels"), ("[sdk.cuda]", "sdks"), ("[library.l]\ncuda = 'a.cu'", "devices")]
+    {
+        user.file("kernels.toml", table).cargo(&["check"]).fails().says(&format!("kernwright's feature `{feature}`"));
+    }
+}

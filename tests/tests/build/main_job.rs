@@ -179,7 +179,7 @@ fn a_variant_that_the_compiler_cannot_build_is_dropped_with_its_reason() {
     );
     run(user.command(&["run"]).env("CC", &compiler))
         .succeeds()
-        .says("the avx2 variant of `count` is dropped: `old-cc -mavx2 -mfma -mf16c` fails: error: too old")
+        .says("the avx2 variant of `count` is dropped: `old-cc -mavx -mavx2 -mfma -mf16c` fails: error: too old")
         .says("300 by portable");
     run(user.command(&["test", "--lib"]).env("CC", &compiler)).succeeds().says("count avx2 skipped (`old-cc");
 }
