@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     match PARSER.as_str() {
         "signature" => signature(&text),
         "manifest" => manifest(bytes),
-        "depfile" => drop((depfile::parse(&text), depfile::mentions(&text, true))),
+        "depfile" => assert!(depfile::parse(&text).iter().all(|path| !path.is_empty() && path.len() <= text.len())),
         "object" => object(bytes),
         "library" => drop(Binary::parse(bytes).map(|binary| binary.check(&Target::current()))),
         "version" => {

@@ -55,9 +55,8 @@ fn follows_and_checks_its_source(name: &str, magic: &[u8]) -> Vec<u8> {
     assert_eq!(text.matches("\x7fELF").count(), 2);
     holds(&text, &[".target sm_90", ".entry sum(", "0f40200000"]);
 
-    let cached = kernel.cached();
     kernel.builds(&active(&kernel, name));
-    assert_eq!((kernel.cached(), image(&kernel)), (cached, first.clone()));
+    assert_eq!((kernel.compiled_and_reused().0, image(&kernel)), (0, first.clone()));
 
     // Only PTX from here on, which is quicker.
     let machine = || active(&kernel, name).var("KERNWRIGHT_CUDA_ARCHITECTURES", "75-virtual");

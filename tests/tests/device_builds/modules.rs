@@ -88,16 +88,14 @@ fn one_source_is_a_module_for_each_backend() {
 fn each_source_and_gpu_is_cached_by_itself() {
     let files = [("cu/a.cu", "extern \"C\" __global__ void a() {}"), ("cu/b.cu", "")];
     let module = Sources::new("[module.m]\ncuda = 'cu/*.cu'", &files);
-    let build = |gpus: &str| -> BTreeSet<_> {
+    let build = |gpus: &str| {
         let machine = module.machine().var("VIRTUAL_ENV", installed("pip-cu13"));
         module.builds(&machine.var("KERNWRIGHT_CUDA_ARCHITECTURES", gpus));
-        module.cached().into_iter().collect()
+        module.compiled_and_reused()
     };
-    let first = build("80");
-    let more = build("80,90-virtual");
-    assert_eq!((first.len(), more.difference(&first).count()), (4, 2));
+    assert_eq!([build("80"), build("80,90-virtual")], [(4, 0), (2, 4)]);
     module.write("cu/b.cu", "extern \"C\" __global__ void b() {}");
-    assert_eq!(build("80").difference(&more).count(), 2);
+    assert_eq!(build("80"), (2, 2));
 }
 
 /// Builds the example for one GPU, and returns what it lists.

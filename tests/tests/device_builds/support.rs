@@ -1,6 +1,5 @@
 //! Crates that are planned or built in this process, and a user's activated environments.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,15 +59,11 @@ impl Sources {
         self.build(machine).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// The names of the compilers' products that the cache holds.
-    pub fn cached(&self) -> Vec<OsString> {
-        let mut names: Vec<OsString> =
-            self.out("cache").read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
-        names.retain(|name| {
-            [".o", ".so", ".image", ".cubin", ".ptx"].iter().any(|end| name.to_string_lossy().ends_with(end))
-        });
-        names.sort();
-        names
+    /// How many compiles and links the last build ran, and how many it took from the cache.
+    pub fn compiled_and_reused(&self) -> (usize, usize) {
+        let record = fs::read_to_string(self.out("records/kernwright.txt")).unwrap();
+        let count = |word: &str| record.lines().filter(|line| line.starts_with(word)).count();
+        (count("compiled"), count("reused"))
     }
 }
 

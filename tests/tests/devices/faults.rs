@@ -119,7 +119,7 @@ fn the_generated_test_reaches_cases_that_this_device_would_not_choose() {
 #[test]
 #[ignore = "needs PoCL"]
 fn a_source_may_be_saved_on_windows_and_use_the_built_in_of_its_name() {
-    let (name, source) = kernel("fma", PARAMETERS, "if (i < n) y[i] = fma(x[i], TWO, 0.0f);");
+    let (name, source) = kernel("fma", PARAMETERS, "if (i < n) y[i] = fma(x[i], TWO, -0.0f);");
     let source = format!("\u{feff}#include \"née #1 $a.h\"\n{}", source.trim_end()).replace('\n', "\r\n");
     let user = crate_with("device-windows", "", &[(name, source)]);
     user.file("c/fma.c", PORTABLE.replace("twice", "fma"))

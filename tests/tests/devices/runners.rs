@@ -92,7 +92,7 @@ fn the_example_runners_hold_their_own_backends_and_every_kernel_under_lto() {
     let holds = |binary: &Path, text: &str| {
         std::fs::read(binary).unwrap().windows(text.len()).any(|bytes| bytes == text.as_bytes())
     };
-    for text in ["clEnqueueNDRangeKernel", "libOpenCL", "__kernel"] {
+    for text in ["clEnqueueNDRangeKernel", "libOpenCL", "__kernel void"] {
         assert!(holds(&opencl, text) && !holds(&cpu, text), "{text}");
     }
     assert!(!holds(&cpu, "libcuda") && !holds(&opencl, "cuLaunchKernel"));
