@@ -1,11 +1,12 @@
 //! One libFuzzer program for every parser. `FUZZ_PARSER` chooses which.
 #![no_main]
 
-// These are private to the build dependency, so their sources are compiled in. Most of each goes unused.
-#[allow(dead_code)]
+// These are private to the build dependency, so their sources are compiled in. Most of each goes unused,
+// and they are linted in their own crate, for its older Rust.
+#[allow(dead_code, clippy::all)]
 #[path = "../../build-support/src/execute/depfile.rs"]
 mod depfile;
-#[allow(dead_code)]
+#[allow(dead_code, clippy::all)]
 #[path = "../../build-support/src/manifest/syntax/mod.rs"]
 mod syntax;
 #[cfg(test)]
