@@ -39,7 +39,12 @@ impl Server {
         ["sccache".into(), installed("sccache").join("bin/sccache")].into_iter().map(Self::start)
     }
 
+    /// The free port may be taken before the server listens on it, and a busy machine may outlast its patience.
     fn start(program: PathBuf) -> Self {
+        (0..3).find_map(|_| Self::try_start(program.clone())).expect("sccache's server does not start")
+    }
+
+    fn try_start(program: PathBuf) -> Option<Self> {
         let store = tempfile::tempdir().unwrap();
         fs::write(store.path().join("config"), "").unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
@@ -50,10 +55,8 @@ impl Server {
             ("SCCACHE_IDLE_TIMEOUT", "300".into()),
         ];
         let server = Self { program, variables, _store: store };
-        assert!(
-            server.command("--start-server").stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success()
-        );
-        server
+        let status = server.command("--start-server").stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+        status.success().then_some(server)
     }
 
     /// Without the user's variables, which may name a remote store.
