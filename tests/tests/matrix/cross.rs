@@ -86,6 +86,7 @@ fn every_platform_goes_as_far_as_it_claims() {
         signature = "fn(x: u32) -> u32"
         portable = "twice.c"
         sse2 = "twice_x86_64.S"
+        hvx = "twice.c"
         neon = [{ source = "twice_a64.S", target = 'cfg(target_arch = "aarch64")' }]
     "#;
     let magnitude = "#include <math.h>\n#include <string.h>
