@@ -16,6 +16,14 @@ pub(super) struct Files<'a> {
     pub depfile: &'a Path,
 }
 
+/// `path` as the job's tool is given it.
+pub(super) fn spelled(job: &Job, path: &Path) -> String {
+    match &job.driver {
+        Driver::Words { escaped, .. } => escape(path, escaped),
+        _ => escape(path, ""),
+    }
+}
+
 /// `extra` follows the tool's own arguments.
 pub(super) fn for_job(job: &Job, extra: &[String], files: &Files) -> Command {
     let mut command = job.tool.command();

@@ -111,10 +111,12 @@ impl Executor<'_> {
             }
             None => {}
         }
-        // The key covers the trailer, by whatever path it was named.
-        reported.read.retain(|path| trailer != Some(Path::new(path)));
+        // The source is always listed, and the key covers the trailer. nvcc repeats the name with our escapes in it.
+        let unit = trailer.unwrap_or(job.source.as_ref());
+        let spelled = command::spelled(job, unit);
+        reported.read.retain(|path| Path::new(path) != unit && *path != spelled);
         let mut messages: Vec<&str> = Vec::new();
-        for line in ran.printed.lines().filter(|line| !is_noise(line, trailer.unwrap_or(job.source.as_ref()))) {
+        for line in ran.printed.lines().filter(|line| !is_noise(line, unit)) {
             match depfile::shown_include(line).filter(|_| job.tool.is_like_msvc()) {
                 Some(path) if self.root.join(path).is_file() => reported.read.push(path.to_owned()),
                 Some(path) if depfile::is_garbled_path(path) => {

@@ -144,7 +144,7 @@ fn host_code_finds_thrust_and_odd_text_stays_text() {
     holds(&bytes_as_text(&library.out("archives/libdemo_0_1_0_odd.a")), &["a, b $HOME `id` \"q\" \\\0"]);
 
     library.builds(&machine());
-    assert_eq!(library.compiled_and_reused(), (0, 3));
+    assert_eq!(library.compiled_and_reused(), (0, 2));
     library.write("cu/device_only.cuh", "#error seen by the device's pass");
     holds(&library.build(&machine()).unwrap_err(), &["does not compile for cuda", "seen by the device's pass"]);
 }
