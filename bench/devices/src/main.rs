@@ -17,11 +17,13 @@ fn main() -> ExitCode {
     // PoCL's worker inherits the pinning, so both sides get the same one core.
     let mut bench = Bench::pinned("devices");
     if let Err(error) = opencl::run(&mut bench) {
-        bench.skip("OpenCL", error);
+        bench.fail("OpenCL", error);
     }
     #[cfg(feature = "cuda")]
-    if let Err(error) = cuda::run(&mut bench) {
+    if let Err(error) = kernwright_runtime::cuda::devices() {
         bench.skip("CUDA", error);
+    } else if let Err(error) = cuda::run(&mut bench) {
+        bench.fail("CUDA", error);
     }
     #[cfg(not(feature = "cuda"))]
     bench.skip("CUDA", "`cargo xtask bench devices` builds it where `nvidia-smi` shows a GPU");

@@ -29,13 +29,15 @@ fn main() -> Result<ExitCode> {
     bench.note("cores", std::thread::available_parallelism()?);
     let input: Vec<i32> = (0..LENGTH as i32).collect();
     #[cfg(feature = "cuda")]
-    if let Err(error) = cuda_replay(&mut bench, &input) {
+    if let Err(error) = kernwright_runtime::cuda::devices() {
         bench.skip("cuda replay", error);
+    } else if let Err(error) = cuda_replay(&mut bench, &input) {
+        bench.fail("cuda replay", error);
     }
     if bench.wants("replay")
         && let Err(error) = replay(&mut bench, &input)
     {
-        bench.skip("replay", error);
+        bench.fail("replay", error);
     }
     if bench.wants("cpu_nodes") {
         cpu_nodes(&mut bench, &input)?;
@@ -43,7 +45,7 @@ fn main() -> Result<ExitCode> {
     if bench.wants("overlap")
         && let Err(error) = overlap(&mut bench, &input)
     {
-        bench.skip("overlap", error);
+        bench.fail("overlap", error);
     }
     Ok(bench.finish())
 }

@@ -123,21 +123,23 @@ impl<'a, T: Element> Case<'a, T> {
         Self { least_seconds: Some(operations / peak), ..self }
     }
 
-    /// Checks, times and records. A contender whose output is wrong is reported and not timed.
+    /// Checks, times and records. A contender whose output is wrong fails the run, and is not timed.
     pub fn run(mut self) {
         if !self.bench.wants(&self.op) {
+            return;
+        }
+        assert!(self.contenders.iter().any(|contender| contender.name == OURS), "{} has no contender of ours", self.op);
+        if self.contenders.len() == 1 {
+            self.bench.fail(&format!("{} {}", self.op, self.shape), "it has no peer");
             return;
         }
         let mut output = Aligned::zeroed(self.expected.len());
         self.contenders.retain_mut(|contender| {
             let Err(fault) = contender.check(&mut output, self.expected, self.tolerance) else { return true };
-            self.bench.skip(&format!("{} {} by {}", self.op, self.shape, contender.name), fault);
+            self.bench.fail(&format!("{} {} by {}", self.op, self.shape, contender.name), fault);
             false
         });
-        let Some(ours) = self.contenders.iter().position(|contender| contender.name == OURS) else {
-            self.bench.failed = true;
-            return;
-        };
+        let Some(ours) = self.contenders.iter().position(|contender| contender.name == OURS) else { return };
         let seconds = self.measure(&mut output);
         for (index, peer) in self.contenders.iter().enumerate().filter(|&(index, _)| index != ours) {
             let row = Row::new(&self.op, &self.shape, &peer.name, seconds[ours], seconds[index]);
@@ -172,6 +174,8 @@ pub fn median(samples: &mut [f64]) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::process::ExitCode;
+
     use super::*;
     use crate::options::Options;
 
@@ -181,19 +185,46 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_peer_is_reported_and_not_timed() {
+    fn a_wrong_peer_fails_the_run_and_is_not_timed() {
         let mut bench = bench();
         let case = bench.case("one", 1, &[1.0f32], 1e-3).ours(|y| y[0] = 1.0).peer("idle", |_| ());
         case.peer("nan", |y| y[0] = f32::NAN).peer("right", |y| y[0] = 1.0001).run();
         assert_eq!(bench.rows.iter().map(|row| row.peer.as_str()).collect::<Vec<_>>(), ["right"]);
-        assert_eq!(bench.left_out.len(), 2);
-        assert!(!bench.failed);
+        assert_eq!(bench.failures.len(), 2);
+        assert_eq!(bench.finish(), ExitCode::FAILURE);
     }
 
     #[test]
     fn our_wrong_output_fails_the_run() {
         let mut bench = bench();
         bench.case("one", 1, &[1], 0.0).ours(|y| y[0] = 2).peer("right", |y| y[0] = 1).run();
-        assert!(bench.failed && bench.rows.is_empty());
+        assert!(bench.rows.is_empty());
+        assert_eq!(bench.failures, ["one 1 by ours: wrong output: element 0 is 2, not 1"]);
+    }
+
+    /// The status of a run that has one good measurement, and then does `more`.
+    fn status_after(more: impl FnOnce(&mut Bench)) -> ExitCode {
+        let mut bench = bench();
+        bench.case("one", 1, &[1], 0.0).ours(|y| y[0] = 1).peer("right", |y| y[0] = 1).run();
+        more(&mut bench);
+        bench.finish()
+    }
+
+    #[test]
+    fn a_missing_peer_fails_the_run() {
+        let unopened = |bench: &mut Bench| assert!(bench.require("peer", Err::<(), _>("no such file")).is_none());
+        assert_eq!(status_after(unopened), ExitCode::FAILURE);
+        assert_eq!(status_after(|bench| bench.goal("one", "absent", 1.0)), ExitCode::FAILURE);
+        assert_eq!(status_after(|bench| bench.case("one", 2, &[1], 0.0).ours(|y| y[0] = 1).run()), ExitCode::FAILURE);
+    }
+
+    #[test]
+    fn a_skip_a_missed_goal_and_an_operation_left_out_do_not() {
+        let status = status_after(|bench| {
+            bench.skip("cuBLAS", "there is no GPU");
+            bench.goal("one", "right", 1e9);
+            bench.goal("other", "absent", 1.0);
+        });
+        assert_eq!(status, ExitCode::SUCCESS);
     }
 }

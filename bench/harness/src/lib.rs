@@ -32,6 +32,7 @@ pub use case::{Case, Contender, Element, OURS, median};
 pub use library::Library;
 use options::Options;
 pub use report::{FASTEST, Row};
+use report::{Goal, Statistic};
 
 /// One run of a suite.
 #[derive(Default)]
@@ -40,11 +41,11 @@ pub struct Bench {
     /// The suite, the CPU and the notes: what the figures depend on.
     context: Vec<String>,
     rows: Vec<Row>,
-    goals: Vec<report::Goal>,
+    goals: Vec<Goal>,
     /// The operations that each ISA runs.
     variants: BTreeMap<String, Vec<String>>,
     left_out: Vec<String>,
-    failed: bool,
+    failures: Vec<String>,
 }
 
 impl Bench {
@@ -89,7 +90,8 @@ impl Bench {
         self.variants.entry(isa.to_owned()).or_default().push(op.to_owned());
     }
 
-    /// Declares the geometric mean wanted of `op` against `peer`, which may be [`FASTEST`].
+    /// Declares the geometric mean wanted of `op` against `peer`, which may be [`FASTEST`]. If `op` is then measured,
+    /// but not against that peer, the run fails.
     pub fn goal(&mut self, op: &str, peer: &str, ratio: f64) {
         self.goal_at(op, &[], peer, ratio);
     }
@@ -97,10 +99,26 @@ impl Bench {
     /// As [`Bench::goal`], over the named shapes only.
     pub fn goal_at(&mut self, op: &str, shapes: &[&str], peer: &str, ratio: f64) {
         let shapes = shapes.iter().map(|&shape| shape.to_owned()).collect();
-        self.goals.push(report::Goal { op: op.to_owned(), shapes, peer: peer.to_owned(), ratio });
+        self.goals.push(Goal { op: op.to_owned(), shapes, peer: peer.to_owned(), of: Statistic::Mean, ratio });
     }
 
-    /// Reports something that was not measured, with the reason.
+    /// Declares the ratio that no shape of `op` should fall under.
+    pub fn floor(&mut self, op: &str, peer: &str, ratio: f64) {
+        let shapes = Vec::new();
+        self.goals.push(Goal { op: op.to_owned(), shapes, peer: peer.to_owned(), of: Statistic::Lowest, ratio });
+    }
+
+    /// Fails the run, for a peer that should be here and is missing or does not work. The rest is still measured.
+    pub fn fail(&mut self, what: &str, reason: impl Display) {
+        self.failures.push(format!("{what}: {reason:#}"));
+    }
+
+    /// The peer, or else `None` and a run that [fails](Bench::fail).
+    pub fn require<T>(&mut self, what: &str, peer: Result<T, impl Display>) -> Option<T> {
+        peer.map_err(|error| self.fail(what, error)).ok()
+    }
+
+    /// Reports something that cannot be measured on this machine, for want of a GPU or an instruction set, say.
     pub fn skip(&mut self, what: &str, reason: impl Display) {
         self.left_out.push(format!("{what}: {reason}"));
     }
@@ -116,7 +134,7 @@ impl Bench {
         Case::new(self, op.to_owned(), shape.to_string(), expected, tolerance)
     }
 
-    /// Prints and keeps a row. Suites that take their own times, and check their own outputs, call this directly.
+    /// Prints and keeps a measurement. Suites that take their own times, and check their own outputs, call this directly.
     pub fn record(&mut self, row: Row) {
         if self.options.json {
             println!("{}", row.json());
@@ -129,7 +147,8 @@ impl Bench {
         self.rows.push(row);
     }
 
-    /// Prints the geometric means and draws the chart. A wrong output of ours fails the run; a missed goal does not.
+    /// Prints the geometric means and draws the chart. A wrong output or a missing peer fails the run, and no chart
+    /// is drawn. A missed goal does not.
     pub fn finish(mut self) -> ExitCode {
         self.say(&format!("\n{}", report::summary(&self.rows, &self.goals)));
         for (isa, ops) in std::mem::take(&mut self.variants) {
@@ -137,6 +156,13 @@ impl Bench {
         }
         for line in &self.left_out {
             self.say(&format!("not measured: {line}"));
+        }
+        self.failures.extend(report::absent_peers(&self.rows, &self.goals));
+        for failure in &self.failures {
+            eprintln!("error: {failure}");
+        }
+        if !self.failures.is_empty() {
+            return ExitCode::FAILURE;
         }
         if self.rows.is_empty() {
             eprintln!("error: nothing was measured; a filter must be part of an operation's name");
@@ -148,7 +174,7 @@ impl Bench {
             eprintln!("error: cannot write {}: {error}", path.display());
             return ExitCode::FAILURE;
         }
-        ExitCode::from(u8::from(self.failed))
+        ExitCode::SUCCESS
     }
 
     /// Text for people, kept off standard output when that carries JSON.

@@ -7,7 +7,7 @@ use lexopt::prelude::*;
 
 const HELP: &str = "
   FILTER         Only operations whose name contains this
-  --json         A line of JSON a row; the rest goes to standard error
+  --json         A line of JSON for each measurement; the rest goes to standard error
   --chart FILE   Draw the ratios as SVG
   --seconds S    The time to spend on each shape [0.25]
   --seed N       The seed of the inputs and the odd sizes [1]";

@@ -1,4 +1,4 @@
-//! Rows, and their geometric means.
+//! Measurements, and their geometric means.
 
 use std::fmt;
 
@@ -73,7 +73,26 @@ pub struct Goal {
     /// Empty for all shapes.
     pub shapes: Vec<String>,
     pub peer: String,
+    pub of: Statistic,
     pub ratio: f64,
+}
+
+/// Which figure of a [`Spread`] a goal is about.
+pub enum Statistic {
+    Mean,
+    Lowest,
+}
+
+/// An error for each goal whose operation was measured, but never against the goal's peer.
+pub fn absent_peers(rows: &[Row], goals: &[Goal]) -> Vec<String> {
+    let mut errors = Vec::new();
+    for Goal { op, shapes, peer, .. } in goals {
+        if spread(rows, op, shapes, FASTEST).is_some() && spread(rows, op, shapes, peer).is_none() {
+            errors.push(format!("{op} has a goal against {peer}, which was not measured"));
+        }
+    }
+    errors.dedup();
+    errors
 }
 
 /// One operation's ratios against one peer, over the shapes.
@@ -111,12 +130,19 @@ pub fn summary(rows: &[Row], goals: &[Goal]) -> String {
         }
         for peer in peers {
             let goals: Vec<_> = goals.iter().filter(|goal| goal.op == op && goal.peer == peer).collect();
-            let overall = (!goals.iter().any(|goal| goal.shapes.is_empty())).then_some(None);
-            for goal in overall.into_iter().chain(goals.into_iter().map(Some)) {
-                let shapes = goal.map_or(&[][..], |goal| &goal.shapes);
-                let Some(Spread { mean, lowest, .. }) = spread(rows, op, shapes, peer) else { continue };
-                let verdict = goal.map(|goal| goal.verdict(mean)).unwrap_or_default();
-                lines.push(format!("{op:<16} {peer:<14} {mean:>8.2}x {lowest:>8.2}x  {verdict}").trim_end().into());
+            // A line for all shapes, and one for each choice of shapes that a goal makes.
+            let mut choices: Vec<&[String]> = vec![&[]];
+            for goal in &goals {
+                if !choices.contains(&&goal.shapes[..]) {
+                    choices.push(&goal.shapes);
+                }
+            }
+            for shapes in choices {
+                let Some(spread) = spread(rows, op, shapes, peer) else { continue };
+                let here = goals.iter().filter(|goal| goal.shapes == shapes);
+                let verdicts = here.map(|goal| goal.verdict(&spread)).collect::<Vec<_>>().join("; ");
+                let Spread { mean, lowest, .. } = spread;
+                lines.push(format!("{op:<16} {peer:<14} {mean:>8.2}x {lowest:>8.2}x  {verdicts}").trim_end().into());
             }
         }
     }
@@ -124,9 +150,17 @@ pub fn summary(rows: &[Row], goals: &[Goal]) -> String {
 }
 
 impl Goal {
-    fn verdict(&self, mean: f64) -> String {
+    fn verdict(&self, spread: &Spread) -> String {
+        let (wanted, reached) = match self.of {
+            Statistic::Mean => (format!("{}x", self.ratio), spread.mean),
+            Statistic::Lowest => (format!("none under {}x", self.ratio), spread.lowest),
+        };
         let at = if self.shapes.is_empty() { String::new() } else { format!(" at {}", self.shapes.join(", ")) };
-        format!("{}x {}{at}", self.ratio, if mean >= self.ratio { "met" } else { "MISSED" })
+        if reached >= self.ratio {
+            format!("{wanted} met{at}")
+        } else {
+            format!("{wanted} MISSED by {:.1}%{at}", 100.0 * (1.0 - reached / self.ratio))
+        }
     }
 }
 
@@ -138,9 +172,12 @@ mod tests {
     fn a_goal_holds_against_the_fastest_peer_of_each_shape() {
         let rows = [("1", "a", 2.0), ("1", "b", 9.0), ("2", "a", 32.0), ("2", "b", 8.0)];
         let rows = rows.map(|(shape, peer, seconds)| Row::new("op", shape, peer, 1.0, seconds));
-        let goal = |peer: &str| Goal { op: "op".into(), shapes: vec![], peer: peer.into(), ratio: 5.0 };
-        let summary = summary(&rows, &[goal("a"), goal(FASTEST)]);
+        let goal =
+            |peer: &str| Goal { op: "op".into(), shapes: vec![], peer: peer.into(), of: Statistic::Mean, ratio: 5.0 };
+        let floor = Goal { of: Statistic::Lowest, ratio: 2.0, ..goal(FASTEST) };
+        let summary = summary(&rows, &[goal("a"), goal(FASTEST), floor]);
         let words: Vec<String> = summary.lines().map(|l| l.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-        assert_eq!(words[1..], ["op a 8.00x 2.00x 5x met", "op b 8.49x 8.00x", "op fastest 4.00x 2.00x 5x MISSED"]);
+        assert_eq!(words[1..3], ["op a 8.00x 2.00x 5x met", "op b 8.49x 8.00x"]);
+        assert_eq!(words[3..], ["op fastest 4.00x 2.00x 5x MISSED by 20.0%; none under 2x met"]);
     }
 }
