@@ -26,6 +26,7 @@ impl Version {
 
     /// The version in a header: from one macro that holds it all, or from one macro for each number.
     pub fn from_macros(header: &str, names: &[&str]) -> Option<Self> {
+        let header = header.trim_start_matches('\u{feff}');
         let parts: Vec<String> = names.iter().map_while(|name| Self::defined(header, name)).map(|v| v.text).collect();
         Self::find_in(&parts.join("."))
     }

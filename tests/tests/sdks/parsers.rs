@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use kernwright_probes::{Binary, Request, Target, Version};
-use kernwright_tests::run;
+use kernwright_probes::object::{Depth, Object};
+use kernwright_probes::{Binary, ObjectFormat, Request, Target, Version};
+use kernwright_tests::{Project, run};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -67,6 +68,25 @@ fn a_triple_is_read_as_rustc_reads_it() {
             assert!(target.has_cfg(key, value), "{triple} should have {line}: {target:?}");
         }
     }
+}
+
+#[test]
+fn a_version_macro_may_follow_a_byte_order_mark() {
+    assert_eq!(Version::from_macros("\u{feff}#define V 4\r\n", &["V"]), Version::find_in("4"));
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_endian = "little", target_pointer_width = "64"))]
+fn an_object_whose_symbol_is_in_no_section_is_refused() {
+    const SIZE: u64 = 0x5a5a;
+    let project = Project::new(&[("a.c", &format!("static char hidden[{SIZE}]; char *at(void) {{ return hidden; }}"))]);
+    run(Command::new("cc").args(["-c", "a.c"]).current_dir(project.root())).succeeds();
+    let mut bytes = std::fs::read(project.path("a.o")).unwrap();
+    assert!(Object::read(ObjectFormat::Elf, &bytes, Depth::Whole).is_some());
+    // A symbol ends with the number of its section, its value and its size.
+    let size = bytes.windows(8).position(|word| word == SIZE.to_le_bytes()).unwrap();
+    bytes[size - 10] = 200;
+    assert_eq!(Object::read(ObjectFormat::Elf, &bytes, Depth::Whole), None);
 }
 
 proptest! {

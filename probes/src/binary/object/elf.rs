@@ -138,6 +138,9 @@ pub(super) fn read(bytes: &[u8], depth: Depth) -> Option<Object> {
             continue;
         }
         let (name, section) = (elf.names.at(entry.name as usize)?, elf.section_of(index));
+        if section.is_some_and(|section| section >= elf.sections.len()) {
+            return None;
+        }
         let mut holds = section.and_then(|at| object.sections.get(at)).map_or(Holds::Other, |it| it.holds.clone());
         let binding = match section {
             // The name of the group of a class's constructors is a local symbol, which merges all the same.
