@@ -26,6 +26,7 @@ pub(crate) struct Package {
     pub id: String,
     pub name: String,
     version: String,
+    pub links: Option<String>,
     manifest_path: PathBuf,
     dependencies: Vec<Dependency>,
     pub features: std::collections::BTreeMap<String, Vec<String>>,

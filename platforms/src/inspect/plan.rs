@@ -77,6 +77,9 @@ impl Plan {
         for (name, value) in package.variables() {
             machine = machine.var(&name, value);
         }
+        if let Some(links) = &package.links {
+            machine = machine.var("CARGO_MANIFEST_LINKS", links);
+        }
         for feature in features {
             machine = machine.feature(feature);
         }
