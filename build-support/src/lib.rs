@@ -1,14 +1,8 @@
-//! Builds C, assembly and device kernels from a manifest, behind safe calls with run-time dispatch.
+#![doc = include_str!("../README.md")]
 //!
-//! A build script is one call to [`build`]:
+//! ## The API
 //!
-//! ```no_run
-//! kernwright::build();
-//! ```
-//!
-//! and the crate includes what it generated: `include!(concat!(env!("OUT_DIR"), "/kernels.rs"));`.
-//!
-//! Below that call, data flows one way. A [`Machine`] observes the environment, [`Manifest::plan`] turns a
+//! Below [`build`], data flows one way. A [`Machine`] observes the environment, [`Manifest::plan`] turns a
 //! [`Manifest`] and those observations into a [`Plan`], and [`Plan::execute`] compiles and generates. A plan builds
 //! nothing and prints the same on every computer, so it can be a snapshot:
 //!

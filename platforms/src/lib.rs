@@ -1,4 +1,6 @@
-//! Sets up cross toolchains, tests a crate on every platform, and reports on SDKs.
+#![doc = include_str!("../README.md")]
+//!
+//! ## The library
 //!
 //! This is the library behind `cargo kernwright`. [`run`] is the whole command line.
 

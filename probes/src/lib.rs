@@ -1,12 +1,8 @@
-//! Finds an SDK for a target, says why, and links its exact files.
+#![doc = include_str!("../README.md")]
 //!
-//! A `-sys` crate's whole build script is one call:
+//! ## The API
 //!
-//! ```no_run
-//! kernwright_probes::link("opencl", ">=1.2", &["OpenCL"]);
-//! ```
-//!
-//! Below that are three steps. A [`Request`] is put to a [`Machine`], which is the only way to variables, files and
+//! Below that call are three steps. A [`Request`] is put to a [`Machine`], which is the only way to variables, files and
 //! tools. The answer is an [`Sdk`] and a [`LinkPlan`], both plain values. Only writing the plan and printing its
 //! [`Directive`]s have effects, so a [`Fixture`] can stand in for any computer.
 //!

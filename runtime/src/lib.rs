@@ -1,6 +1,6 @@
-//! Devices, buffers, graphs and a runner for kernels built with kernwright.
+#![doc = include_str!("../README.md")]
 //!
-//! This crate knows no kernel. A kernel crate's generated code describes each one to it, and gives it a typed `launch`:
+//! ## A launch
 //!
 //! ```
 //! # use kernwright_runtime::{Buffer, Queue};
@@ -16,13 +16,6 @@
 //! }
 //! # fn main() {}
 //! ```
-//!
-//! | Feature | Adds |
-//! |---|---|
-//! | `graph` (default) | Programs, graphs and the runner |
-//! | `opencl`, `cuda`, `hexagon` | That backend. Its library is loaded at first use, so a program starts without it |
-//! | `opencl3`, `cudarc` | Conversions from that crate's contexts and buffers |
-//! | `half` | `half::f16` and `half::bf16` as elements |
 
 // Device arguments and safetensors are read as little-endian bytes.
 #[cfg(target_endian = "big")]

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kernwright_tests::{Downstream, repository, run};
+use kernwright_tests::{Downstream, holds, repository, run};
 
 const PUBLISHED: [&str; 5] =
     ["kernwright", "kernwright-probes", "kernwright-kernels", "kernwright-runtime", "cargo-kernwright"];
@@ -61,7 +61,10 @@ fn the_packages_verify_and_work_offline_from_read_only_vendored_sources() {
         for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
             assert!(unpacked.join(file).metadata().unwrap().len() > 1000, "{name} lacks {file}");
         }
-        assert!(fs::read_to_string(unpacked.join("Cargo.toml")).unwrap().contains("rust-version"));
+        let title = fs::read_to_string(unpacked.join("README.md")).unwrap().lines().next().unwrap().to_owned();
+        assert_eq!(format!("{title}-{VERSION}"), format!("# {name}"), "the README is another crate's");
+        let manifest = fs::read_to_string(unpacked.join("Cargo.toml")).unwrap();
+        holds(&manifest, &["rust-version =", "description =", "license =", "readme =", "keywords =", "categories ="]);
         let sum = run(Command::new("sha256sum").arg(target.join(format!("package/{name}.crate")))).succeeds().stdout;
         fs::write(unpacked.join(".cargo-checksum.json"), format!(r#"{{"files":{{}},"package":"{}"}}"#, &sum[..64]))
             .unwrap();
