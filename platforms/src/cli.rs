@@ -35,9 +35,9 @@ enum Command {
     Platforms(crate::setup::List),
     /// Install what platforms need
     Setup(crate::setup::Setup),
-    /// Build for each platform, and test where there is a runner
+    /// Build for each platform, and test wherever the result can run
     Matrix(crate::matrix::Matrix),
-    /// Print the matrix as a GitHub Actions workflow
+    /// Print a GitHub Actions workflow that tests on each platform
     Workflow(crate::workflow::Workflow),
 }
 

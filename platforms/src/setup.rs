@@ -16,7 +16,7 @@ use crate::{Table, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Setup {
-    /// Platforms, rows or targets [default: all but those for real hardware]
+    /// Platforms, CPU models or targets [default: all but those for real hardware]
     #[arg(value_name = "PLATFORM")]
     platforms: Vec<String>,
     /// Only say what would be installed

@@ -9,7 +9,7 @@ use crate::{console, text};
 
 #[derive(clap::Args)]
 pub(crate) struct Workflow {
-    /// Platforms, rows or targets [default: all but those for real hardware]
+    /// Platforms, CPU models or targets [default: all but those for real hardware]
     #[arg(value_name = "PLATFORM")]
     platforms: Vec<String>,
     /// Install cargo-kernwright from this repository, not from the registry

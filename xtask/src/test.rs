@@ -117,9 +117,9 @@ impl Test {
         }
         steps.run("tests", || shell::run(&mut tests));
         if self.all {
-            steps.run("matrix", || shell::run(&mut shell::xtask(&["matrix"])?));
+            steps.run("each platform", || shell::run(&mut shell::xtask(&["matrix"])?));
         } else {
-            steps.skip("tests on real SDKs and emulators, and the matrix");
+            steps.skip("tests on real SDKs and emulators, and on each platform");
         }
     }
 }

@@ -37,8 +37,10 @@ pub(super) fn module(plan: &Contents) -> String {
 /// What each row's name caps the rank at.
 fn ranks(plan: &Contents) -> String {
     let names = isa::names(&plan.manifest.isas);
-    let mut code =
-        format!("\n/// A row of another architecture caps nothing.\nconst RANKS: [(&str, u32); {}] = [\n", names.len());
+    let mut code = format!(
+        "\n/// A name from another architecture caps nothing.\nconst RANKS: [(&str, u32); {}] = [\n",
+        names.len()
+    );
     for name in names {
         let row = plan.manifest.isas.iter().find(|isa| isa.name == name && isa.applies_to(&plan.target));
         code += &format!("    ({name:?}, {}),\n", row.map_or("u32::MAX".to_owned(), |row| row.rank.to_string()));

@@ -143,7 +143,7 @@ fn drop_unshared_variants(units: &[&Listed], set: &[usize], cause: State, outcom
             };
             let reason = format!("`{other}`, with which it shares {}, lacks it", cause.describe());
             let problem = format!("the {isa} variant of `{name}` is dropped: {reason}");
-            let remedy = "name the same ISAs in both, or make the data `const`";
+            let remedy = "name the same instruction sets in both, or make the data `const`";
             if let Some(entry) = entry.filter(|entry| entry.is_required) {
                 return Err(entry.place.error(problem).help(remedy));
             }

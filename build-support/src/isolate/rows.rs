@@ -147,8 +147,8 @@ impl<'a> Rows<'a> {
 
 fn cannot_share(member: &Member, name: &str) -> Error {
     let (source, row) = (&member.job.source, &member.job.row);
-    Error::new(format!("`{source}` has a variable that would lead another row to its {row} code"))
-        .detail(format!("the variable is {name}, and the linker may keep either row's copy"))
+    Error::new(format!("`{source}` has a variable that would lead another variant to its {row} code"))
+        .detail(format!("the variable is {name}, and the linker may keep either variant's copy"))
         .help("make it `const`, or define it once in a `portable` source and declare it `extern` in the header")
 }
 

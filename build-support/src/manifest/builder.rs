@@ -185,13 +185,13 @@ impl Library {
         Self { name: name.to_owned(), table: Table::default() }
     }
 
-    /// Adds a path, a pattern or a [`Source`] under an ISA, such as `portable` or `avx2`.
+    /// Adds a path, a pattern or a [`Source`] under an instruction set, such as `portable` or `avx2`.
     pub fn source(mut self, isa: &str, source: impl Into<Source>) -> Self {
         self.table.push(isa, source.into().table.into_value());
         self
     }
 
-    /// Adds an ISA for which the whole library is built: each source that is added under `"sources"`.
+    /// Adds an instruction set for which the whole library is built: each source that is added under `"sources"`.
     pub fn variant(mut self, isa: &str) -> Self {
         self.table.push("variants", Value::Text(isa.to_owned()));
         self

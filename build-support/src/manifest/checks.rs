@@ -127,7 +127,7 @@ impl Check {
         let isa = table.text_of("isa")?.unwrap_or_else(|| PORTABLE.to_owned());
         let known = isa::names(isas);
         if !known.contains(&isa.as_str()) {
-            return Err(table.error(format!("unknown ISA {isa:?}")).help(names::suggest(&isa, &known)));
+            return Err(table.error(format!("unknown instruction set {isa:?}")).help(names::suggest(&isa, &known)));
         }
         let is_cxx = match (table.get("language"), &subject) {
             (Some(node), _) => node.choice(&["c", "c++"])? == "c++",

@@ -200,9 +200,9 @@ pub(super) fn check_sharing(layout: &Packed, kernels: &[Kernel]) -> Result<()> {
     match kernels.iter().find(|kernel| kernel.uses(&layout.name) && isas(kernel) != isas(maker)) {
         Some(reader) => Err(reader
             .place
-            .error(format!("it shares `{}` with `{}`, but their ISAs differ", layout.name, maker.name))
+            .error(format!("it shares `{}` with `{}`, but their instruction sets differ", layout.name, maker.name))
             .detail(format!("{}: {}\n{}: {}", reader.name, isas(reader), maker.name, isas(maker)))
-            .help("name the same ISAs in both; one source may stand under several")),
+            .help("name the same instruction sets in both; one source may stand under several")),
         None => Ok(()),
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn read(table: &Node, isas: &[Isa]) -> Result<Vec<VariantSpec>> {
     for node in table.items_of("variants") {
         let name = node.text()?;
         if !known.contains(&name) {
-            return Err(node.error(format!("unknown ISA {name:?}")).help(names::suggest(name, &known)));
+            return Err(node.error(format!("unknown instruction set {name:?}")).help(names::suggest(name, &known)));
         } else if variants.iter().any(|variant| variant.isa == name) {
             return Err(node.error(format!("{name:?} is named twice")));
         }

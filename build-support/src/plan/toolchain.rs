@@ -128,7 +128,7 @@ fn refuse_instruction_flags(context: &Context, spec: &SourceSpec, options: &Opti
         return Ok(());
     };
     let problem = format!("the flag `{flag}` would let this variant use instructions that dispatch does not check");
-    Err(spec.place.error(problem).help("move it to an `[isa.*]` row, with the features that the CPU must have"))
+    Err(spec.place.error(problem).help("move it to an `[isa.*]` table, with the features that the CPU must have"))
 }
 
 /// The compiler of a library that has only `portable`.
@@ -227,7 +227,8 @@ fn base_compiler(context: &Context, language: Language, owner: Owner) -> Result<
     if owner != Owner::PlainLibrary {
         let removed = ambient::remove_extra_instructions(&mut compiler, language, machine)?.join(" ");
         if !removed.is_empty() {
-            let warning = format!("`{removed}` is left out of the compiler's flags: each variant has its own ISA");
+            let warning =
+                format!("`{removed}` is left out of the compiler's flags: each variant has its own instruction set");
             toolchain.warnings.borrow_mut().push(warning);
         }
     }

@@ -77,7 +77,7 @@ fn lock(folder: &std::path::Path) -> Result<File> {
     let file = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
     let file = file.with_context(|| format!("cannot write in {}", folder.display()))?;
     if fs4::FileExt::try_lock(&file).is_err() {
-        let _activity = Activity::start("waiting for another matrix in this target folder".to_owned());
+        let _activity = Activity::start("waiting for another `matrix` command in this target folder".to_owned());
         fs4::FileExt::lock(&file)?;
     }
     Ok(file)

@@ -9,7 +9,7 @@ const DEFAULT_TIMEOUT: u64 = 600;
 
 #[derive(clap::Args)]
 pub(crate) struct Matrix {
-    /// Platforms, rows or targets [default: all but those for real hardware]
+    /// Platforms, CPU models or targets [default: all but those for real hardware]
     #[arg(value_name = "PLATFORM")]
     pub(super) platforms: Vec<String>,
     /// A package to build [default: this crate, or a workspace's members that build with kernwright]
@@ -39,7 +39,7 @@ pub(crate) struct Matrix {
     /// Only this integration test
     #[arg(long = "test", value_name = "NAME", conflicts_with = "bench")]
     tests: Vec<String>,
-    /// Run the benchmarks instead of the tests, one row at a time
+    /// Run the benchmarks instead of the tests, on one CPU model at a time
     #[arg(long)]
     pub(super) bench: bool,
     /// Leave Cargo.lock as it is
@@ -54,16 +54,16 @@ pub(crate) struct Matrix {
     /// How many compilers and test binaries run at once [default: one for each CPU]
     #[arg(short, long, value_name = "N")]
     pub(super) jobs: Option<NonZero<u8>>,
-    /// Take only the I-th of N shares of the rows, counting from 1
+    /// Take only the I-th of N shares of the CPU models, counting from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub(super) shard: Option<Shard>,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub(super) junit: Option<PathBuf>,
-    /// Print a line of JSON for each row
+    /// Print a line of JSON for each result
     #[arg(long)]
     pub(super) json: bool,
-    /// Exit with 0 although some rows lack their tools, if another passed
+    /// Exit with 0 although some platforms lack their tools, if another passed
     #[arg(long)]
     pub(super) allow_skips: bool,
     /// Arguments for the test binaries, such as a filter

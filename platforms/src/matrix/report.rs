@@ -123,7 +123,7 @@ impl Outcome {
         let is_start =
             |line: &&str| line.starts_with("running ") && (line.ends_with(" test") || line.ends_with(" tests"));
         if failures.is_empty() && (count(" failed;") > 0 || output.lines().filter(is_start).count() > summaries.len()) {
-            failures.push("the tests failed or were cut short, although the runner reported success".to_owned());
+            failures.push("the tests failed or were cut short, although the run command reported success".to_owned());
         }
         (self.status, self.reason) = if !failures.is_empty() {
             self.excerpt = text::tail(output, 30);

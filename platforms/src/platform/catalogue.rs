@@ -140,7 +140,12 @@ impl Catalogue {
         let mut rows = BTreeSet::new();
         for platform in &self.platforms {
             for row in &platform.rows {
-                ensure!(rows.insert(&row.name), "two rows are named `{}`; one is in `{}`", row.name, platform.name);
+                ensure!(
+                    rows.insert(&row.name),
+                    "two `[[row]]` tables are named `{}`; one is in `{}`",
+                    row.name,
+                    platform.name
+                );
             }
             if let Some(other) = &platform.prefer {
                 let has_sdk = self.get(other).is_some_and(|other| other.sdk.is_some());
@@ -242,7 +247,7 @@ mod tests {
             ("extends = 'native'\npackage.'../up'.pip = ['x']", "cannot name a package"),
             ("extends = 'native'\npackage.p.files.'../up' = ''", "inside"),
             ("extends = 'native'\nrunner.kind = 'ssh'", "needs a `host`"),
-            ("extends = 'native'\nrow = [{ name = 'wasm' }]", "two rows"),
+            ("extends = 'native'\nrow = [{ name = 'wasm' }]", "two `[[row]]` tables"),
         ] {
             let error = with(&[("mine", text), ("other", "extends = 'mine'")]).err().expect(text);
             assert!(format!("{error:#}").contains(cause), "{text}: {error:#}");

@@ -112,8 +112,8 @@ impl Platform {
         if self.rows.is_empty() {
             self.rows.push(Row { name: name.to_owned(), cpu: String::new(), variants: Vec::new() });
         }
-        ensure!(self.rows.len() <= 256, "there are more than 256 rows");
-        self.rows.iter().try_for_each(|row| check_name("row", &row.name))?;
+        ensure!(self.rows.len() <= 256, "there are more than 256 `[[row]]` tables");
+        self.rows.iter().try_for_each(|row| check_name("CPU model", &row.name))?;
         install::check(&self.apt, &self.package)?;
         install::check(&[], &self.std.package)?;
         for patch in &self.std.patch {

@@ -89,7 +89,7 @@ pub(crate) fn forwarded() -> impl Iterator<Item = (&'static str, String)> {
 impl Runner {
     pub fn check(&self) -> Result<()> {
         let is_remote = self.kind.is_remote();
-        ensure!(self.kind != Kind::Ssh || self.host.is_some(), "an `ssh` runner needs a `host`");
+        ensure!(self.kind != Kind::Ssh || self.host.is_some(), "a `[runner]` of the kind `ssh` needs a `host`");
         ensure!(
             is_remote || (self.host.is_none() && self.folder.is_none()),
             "`host` and `folder` are for `ssh` and `adb`"
@@ -97,7 +97,7 @@ impl Runner {
         for name in self.env.keys() {
             let plain = name.starts_with(|first: char| !first.is_ascii_digit())
                 && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-            ensure!(plain, "{name:?} in the runner's `env` is not a variable's name");
+            ensure!(plain, "{name:?} in `runner.env` is not a variable's name");
         }
         Ok(())
     }

@@ -82,7 +82,10 @@ fn mistakes_name_their_cause() {
     let both = "variants = ['portable', 'sse41']";
     holds(&error(both), &["`exports` is missing"]);
     holds(&error("variants = ['avx2']\nexports = 'lib_all'"), &["add \"portable\""]);
-    holds(&error("variants = ['portable', 'avx3']\nexports = 'lib_all'"), &["unknown ISA \"avx3\"", "did you mean"]);
+    holds(
+        &error("variants = ['portable', 'avx3']\nexports = 'lib_all'"),
+        &["unknown instruction set \"avx3\"", "did you mean"],
+    );
     holds(&error(&format!("{both}\nexports = 'lib_*'")), &["the portable variant does not define `lib_some`", "!NAME"]);
     holds(&error(&format!("{both}\nexports = 'lib_data'")), &["no function of the sources matches `lib_data`"]);
     holds(&error(&format!("{both}\nexports = 'lib_all'\nportable = 'b.c'")), &["`lib_all` is defined twice"]);

@@ -18,7 +18,7 @@ pub(in crate::manifest) fn read(name: &str, table: &Node, isas: &mut Vec<Isa>) -
     #[cfg(feature = "kernels")]
     taken.extend(crate::manifest::kernel::KEYS);
     if taken.contains(&name) || name != name.to_lowercase() {
-        return Err(table.error("an ISA needs a lower-case name that no other key has"));
+        return Err(table.error("an instruction set needs a lower-case name that no other key has"));
     }
     let mut rows = bases(table, isas)?;
     let listed = table.require("features", "[\"gfni\"]")?;
@@ -46,7 +46,7 @@ fn bases(table: &Node, isas: &[Isa]) -> Result<Vec<Isa>> {
     if !arches.is_empty() && table.get("extends").is_none() {
         return Ok(vec![Isa { arches, msvc_flags: None, ..Isa::portable() }]);
     }
-    let extends = table.require("extends", "\"avx2\"`, or for the first row of an architecture `arch = \"s390x\"")?;
+    let extends = table.require("extends", "\"avx2\"`, or for a new architecture `arch = \"s390x\"")?;
     let (name, known) = (extends.text()?, super::names(isas));
     if !known[1..].contains(&name) {
         return Err(extends.error(format!("cannot extend {name:?}")).help(names::suggest(name, &known[1..])));
@@ -57,7 +57,7 @@ fn bases(table: &Node, isas: &[Isa]) -> Result<Vec<Isa>> {
         rows.retain(|row| !row.arches.is_empty());
     }
     if rows.is_empty() {
-        return Err(extends.error(format!("`{name}` is not a row of {}", arches.join(" or "))));
+        return Err(extends.error(format!("`{name}` is not an instruction set of {}", arches.join(" or "))));
     }
     Ok(rows)
 }
@@ -197,7 +197,11 @@ fn sum(text: &str, place: &Place, isas: &mut Vec<Isa>) -> Result<String> {
     match isas.iter().find(|isa| isa.name == name) {
         None => isas.extend(rows),
         Some(earlier) if *earlier == rows[0] => {}
-        Some(_) => return Err(place.error(format!("`[isa.{name}]` has this row's name")).help("rename that table")),
+        Some(_) => {
+            return Err(place
+                .error(format!("`[isa.{name}]` has this instruction set's name"))
+                .help("rename that table"));
+        }
     }
     Ok(name)
 }
