@@ -29,11 +29,17 @@ pub fn installed(name: &str) -> PathBuf {
     folder
 }
 
-/// The fenced blocks of a page, such as `docs/devices.md`, that are in one of `languages`.
-pub fn code_blocks(page: &str, languages: &[&str]) -> Vec<String> {
+/// The language and the text of each fenced block of a page, such as `docs/devices.md`.
+pub fn fenced_blocks(page: &str) -> Vec<(String, String)> {
     let text = std::fs::read_to_string(repository().join(page)).expect("a page of the manual");
     let fenced = text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    fenced.filter(|(language, _)| languages.contains(language)).map(|(_, code)| code.to_owned()).collect()
+    fenced.map(|(language, code)| (language.to_owned(), code.to_owned())).collect()
+}
+
+/// The text of those that are in one of `languages`.
+pub fn code_blocks(page: &str, languages: &[&str]) -> Vec<String> {
+    let blocks = fenced_blocks(page).into_iter();
+    blocks.filter(|(language, _)| languages.contains(&language.as_str())).map(|(_, code)| code).collect()
 }
 
 /// The README's first example, which has five files, as the crate `name`.

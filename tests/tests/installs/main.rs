@@ -1,7 +1,6 @@
-//! kernwright as a stranger gets it: from its packages, from a git URL, and from the manual.
+//! kernwright as a stranger gets it: from its packages, and from a git URL.
 
 mod layers;
 mod limits;
-mod manual;
 mod packages;
 mod stored;

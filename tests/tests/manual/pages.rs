@@ -1,11 +1,11 @@
-//! The manual's examples work, and its links lead somewhere.
+//! The examples of the README and the reference, and every link.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kernwright::{Machine, Manifest};
-use kernwright_tests::{Downstream, code_blocks, installed, path_with, readme_example, repository, run};
+use kernwright_tests::{Downstream, code_blocks, files_in, installed, path_with, readme_example, repository, run};
 
 /// Makes a Cargo command use the oldest Rust that the published crates support.
 fn oldest_cargo(folder: &Path, args: &[&str]) -> Command {
@@ -65,34 +65,39 @@ fn the_manifest_references_tables_are_accepted() {
     assert!(plan.unwrap().to_string().contains("kernel multiply"));
 }
 
+fn pages() -> Vec<PathBuf> {
+    let folders = ["", "docs", "docs/guide", "build-support", "kernels-c", "platforms", "probes", "runtime"];
+    folders.iter().flat_map(|folder| files_in(&repository().join(folder), ".md")).collect()
+}
+
+/// A page without its fenced blocks.
+fn prose(page: &Path) -> String {
+    fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+}
+
+/// The names that GitHub gives a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let mut anchors: Vec<String> = Vec::new();
+    for heading in prose(page).lines().filter(|line| line.starts_with('#')) {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        anchors.push(words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""));
+    }
+    anchors
+}
+
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let mut pages: Vec<PathBuf> =
-        fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    pages.retain(|page| page.extension().unwrap() == "md");
-    pages.push(repository().join("README.md"));
-    for page in pages {
-        let text = fs::read_to_string(&page).unwrap();
-        let prose: String = text.split("```").step_by(2).collect();
-        for link in
-            prose.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0).filter(|link| !link.contains("://"))
-        {
+    let mut broken: Vec<String> = Vec::new();
+    for page in pages() {
+        for rest in prose(&page).split("](").skip(1) {
+            let (link, _) = rest.split_once(')').unwrap();
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
-            assert!(target.exists(), "{}: {link}", page.display());
-            let anchor = |line: &str| {
-                line.trim_start_matches(['#', ' '])
-                    .to_lowercase()
-                    .replace(' ', "-")
-                    .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
-            };
-            let has_heading = || {
-                fs::read_to_string(&target)
-                    .unwrap()
-                    .lines()
-                    .any(|line| line.starts_with('#') && anchor(line) == heading)
-            };
-            assert!(heading.is_empty() || has_heading(), "{}: {link}", page.display());
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_whole = target.exists() && (heading.is_empty() || anchors(&target).iter().any(|it| it == heading));
+            if !is_whole && !link.contains("://") {
+                broken.push(format!("{}: {link}", page.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
