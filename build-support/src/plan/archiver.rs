@@ -34,9 +34,10 @@ pub(super) fn choose(files: Files, may_be_lto: bool) -> Result<Archiver> {
     }
     // Apple's `ar` needs this to leave out timestamps.
     archiver.env.push(("ZERO_AR_DATE".into(), "1".into()));
-    archiver.args.push("crs".to_owned());
-    if !may_be_lto {
-        archiver.args.extend(gnu_format(files, &archiver.program).map(str::to_owned));
+    match gnu_format(files, &archiver.program).filter(|_| !may_be_lto) {
+        // It writes the index unasked. With `r` or `s` it would compare the name of each member with every other.
+        Some(format) => archiver.args.extend(["cq", format].map(str::to_owned)),
+        None => archiver.args.push("crs".to_owned()),
     }
     Ok(archiver)
 }
