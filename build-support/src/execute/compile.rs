@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use kernwright_probes::{Error, Result};
 
-use super::cache::{Dependencies, Lookup, Product, hash_bytes};
+use super::cache::{Dependencies, Lookup, Product, Request, hash_bytes};
 use super::precompiled::{Precompiled, Shortcut};
 use super::record::Outcome;
 use super::setup::Setup;
@@ -18,16 +18,22 @@ use crate::model::{Action, Job, Link, SourceKind, Step};
 pub(super) struct Task<'a> {
     pub job: &'a Job,
     pub setup: Arc<Setup>,
-    output: &'a Path,
+    pub output: &'a Path,
     why: String,
     /// The size of its source, as a guess of how long it takes.
     size: u64,
 }
 
+impl Task<'_> {
+    pub fn request(&self, executor: &Executor) -> Request<'_> {
+        self.setup.request(executor, self.job, extension(self.output))
+    }
+}
+
 impl Executor<'_> {
     /// Makes the output of each step, in parallel where the cache does not have it.
     pub(super) fn compile_all(&self, steps: &[&Step]) -> Result<()> {
-        let tasks = self.reuse(steps)?;
+        let tasks = self.keep_unaffected(self.reuse(steps)?)?;
         let headers = self.headers_worth_precompiling(&tasks)?;
         let mut header_of: Vec<Option<&Precompiled>> = vec![None; tasks.len()];
         for header in &headers {
@@ -104,7 +110,7 @@ impl Executor<'_> {
                 let made = folder.join(format!("product.{extension}"));
                 let needs = self.run_job(job, setup, shortcut, &made)?;
                 if job.kind == SourceKind::Device || fs::read_dir(&folder).is_ok_and(|names| names.count() == 1) {
-                    let (product, doubt) = self.cache.store(&setup.request(self, job, extension), made, &needs)?;
+                    let (product, doubt) = self.cache.store(&task.request(self), made, &needs)?;
                     files::link(&product.path, output)?;
                     return Ok(doubt);
                 }
@@ -114,7 +120,7 @@ impl Executor<'_> {
         // Those files must stay, and the object may name them.
         files::replace(output, &|| Ok(()))?;
         let needs = Dependencies { doubt: Some(doubt), ..self.run_job(job, setup, shortcut, output)? };
-        Ok(self.cache.store(&setup.request(self, job, extension), output.to_path_buf(), &needs)?.1)
+        Ok(self.cache.store(&task.request(self), output.to_path_buf(), &needs)?.1)
     }
 
     /// The product of a job that is no step's, and whose tool takes no shortcut.
@@ -159,7 +165,7 @@ impl Executor<'_> {
     }
 }
 
-fn describe(job: &Job, why: &str) -> String {
+pub(super) fn describe(job: &Job, why: &str) -> String {
     format!("{} [{}]: {why}", job.source, job.row)
 }
 

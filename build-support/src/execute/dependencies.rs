@@ -69,6 +69,12 @@ impl Executor<'_> {
         all.any(|found| found.embeds_by_macro || !found.embedded.is_empty())
     }
 
+    /// Whether a file has the assembler or the preprocessor take in another's bytes.
+    pub(super) fn takes_in_bytes(&self, path: &str, kind: SourceKind) -> bool {
+        let found = self.mentions(path, kind);
+        found.embeds_by_macro || !found.embedded.is_empty() || mentions::has_embed_directive(&self.text(path))
+    }
+
     pub(super) fn dependencies(&self, job: &Job, setup: &Setup, reported: Reported) -> Dependencies {
         let needs = Dependencies { doubt: reported.doubt, ..Dependencies::default() };
         let mut all = Gathering { job, setup, needs, listed: HashSet::new() };

@@ -1,5 +1,10 @@
 //! Which files a compile read, as the tool says.
 
+/// What the rule in `file` lists. `None` if the tool wrote none.
+pub(super) fn read(file: &std::path::Path) -> Option<Vec<String>> {
+    Some(parse(&String::from_utf8_lossy(&std::fs::read(file).ok()?)))
+}
+
 /// The prerequisites in a Makefile rule, as gcc, clang and nasm write it.
 pub(super) fn parse(text: &str) -> Vec<String> {
     let mut paths: Vec<String> = vec![String::new()];

@@ -79,6 +79,10 @@ fn between<'a>(text: &'a str, marks: &[(&str, &str)]) -> Option<&'a str> {
     Some(name).filter(|name| !name.is_empty() && !name.contains(['"', '\\', '%', '\n']))
 }
 
+pub(super) fn has_embed_directive(text: &str) -> bool {
+    text.split('#').skip(1).any(|directive| directive.trim_start().starts_with("embed"))
+}
+
 /// Every word of `text` that a macro could make the name of a file of: those in quotes or angles, and those with a dot.
 pub(super) fn possible_names(text: &str) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();

@@ -5,6 +5,7 @@ mod archive;
 mod cache;
 mod command;
 mod compile;
+mod definitions;
 mod dependencies;
 mod depfile;
 mod files;
@@ -19,6 +20,7 @@ mod setup;
 mod survey;
 mod tools;
 mod turn;
+mod unused_macros;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;

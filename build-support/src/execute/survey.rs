@@ -14,6 +14,9 @@ use crate::model::{Driver, Job, SourceKind};
 const INCIDENTAL: &[&str] = &["GGC heuristics", "Found "];
 /// Options before a file's name that may be new each time.
 const BEFORE_OUTPUT: &[&str] = &["-o", "-MF", "-MD", "-MT", "-dependency-file", "-serialize-diagnostic-file"];
+/// The starts of gcc's options that put unused macros into an object, or hide from `-dU` which are used.
+const HIDING_MACRO_USE: &[&str] =
+    &["-g3", "-ggdb3", "-gcodeview", "-flto", "-fdirectives-only", "-fpreprocessed", "-traditional", "-fplugin", "-dM"];
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -24,6 +27,8 @@ pub(super) struct Survey {
     pub is_gcc: bool,
     /// Whether GNU's assembler makes the objects, which can list what it reads.
     pub has_gnu_assembler: bool,
+    /// Whether `-dU` shows each macro whose value can reach an object.
+    pub tells_macro_use: bool,
 }
 
 impl Executor<'_> {
@@ -85,6 +90,8 @@ impl Executor<'_> {
             }
             lines.push(without_outputs(&self.cache.places.mask(line)));
         }
+        let hides = |word: &str| HIDING_MACRO_USE.iter().any(|start| word.trim_matches('"').starts_with(start));
+        survey.tells_macro_use = survey.is_gcc && !lines.iter().any(|line| line.split(' ').any(hides));
         survey.identity = fingerprint(&[&lines.join("\n")]);
         survey
     }

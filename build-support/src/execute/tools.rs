@@ -1,7 +1,6 @@
 //! Runs the tool of one job, and hears what it read.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernwright_probes::Result;
@@ -80,9 +79,14 @@ impl Executor<'_> {
         }
     }
 
-    fn run_compiler(&self, job: &Job, setup: &Setup, shortcut: &[String], output: &Path) -> Result<Compiled> {
+    /// The file that holds the job's trailer.
+    pub(super) fn trailer(&self, job: &Job) -> Result<Option<PathBuf>> {
         let extension = if job.kind == SourceKind::C { "c" } else { "cpp" };
-        let trailer = job.trailer.as_ref().map(|text| self.cache.keep(text, extension)).transpose()?;
+        job.trailer.as_ref().map(|text| self.cache.keep(text, extension)).transpose()
+    }
+
+    fn run_compiler(&self, job: &Job, setup: &Setup, shortcut: &[String], output: &Path) -> Result<Compiled> {
+        let trailer = self.trailer(job)?;
         let adapted = sccache::adapt(job, trailer.as_deref(), self.root);
         let (called, trailer) = match &adapted {
             Some((job, trailer)) => (job, trailer.as_deref()),
@@ -104,7 +108,7 @@ impl Executor<'_> {
 
         let mut reported = Reported { assembled: self.assembled(&assembler_depfile), ..Reported::default() };
         let is_c = matches!(job.kind, SourceKind::C | SourceKind::Cxx) && job.driver == Driver::Usual;
-        match listed_in(&depfile) {
+        match depfile::read(&depfile) {
             Some(read) => reported.read = read,
             None if is_c && !job.tool.is_like_msvc() => {
                 reported.doubt = Some("the compiler did not list its headers".to_owned());
@@ -130,15 +134,11 @@ impl Executor<'_> {
 
     /// The files that GNU's assembler took in.
     fn assembled(&self, depfile: &Path) -> Option<Vec<String>> {
-        let mut listed = listed_in(depfile)?;
+        let mut listed = depfile::read(depfile)?;
         // It also lists the compiler's temporary file, and the bare name of the source.
         listed.retain(|path| self.root.join(path).is_file() && !self.cache.holds(Path::new(path)));
         Some(listed)
     }
-}
-
-fn listed_in(depfile: &Path) -> Option<Vec<String>> {
-    Some(depfile::parse(&String::from_utf8_lossy(&fs::read(depfile).ok()?)))
 }
 
 /// Microsoft's tools announce their input, and the others say how the source came before its trailer.

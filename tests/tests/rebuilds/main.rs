@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod inputs;
+mod macros;
 mod precompiled;
 mod profiles;
 mod random;

@@ -121,6 +121,7 @@ impl Changing {
         let user = Downstream::new(name);
         user.cargo_toml("[features]\nrust = []\n[build-dependencies]\nkernwright = { path = '$REPO/build-support' }\n");
         user.file("first/readme", "").file("second/outer.h", "#include <deep/inner.h>\n");
+        user.file("c/bystander.c", "#include <outer.h>\nint uses_no_macro;\n");
         for value in 0..=MOST_VALUE {
             user.file(&format!("../sdk/{value}/linked.h"), format!("#define LINKED {value}\n"));
         }
@@ -243,7 +244,7 @@ impl Changing {
         let (level, debug) = self.profile();
         let machine = self.variables().iter().fold(Machine::real(), |machine, (name, value)| machine.var(name, value));
         let machine = machine.var("OPT_LEVEL", level.to_string()).var("DEBUG", debug.to_string());
-        let machine = machine.var("CARGO_PKG_NAME", self.name).var(variable, value);
+        let machine = machine.var("PROFILE", "debug").var("CARGO_PKG_NAME", self.name).var(variable, value);
         let manifest = Manifest::read(self.user.root().join("kernels.toml")).unwrap();
         manifest.plan(&machine).unwrap().execute(&machine).unwrap();
         archives(&machine.out_dir())

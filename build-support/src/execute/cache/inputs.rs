@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use kernwright_probes::Machine;
 
+use super::earlier::Edited;
 use super::places::Places;
 use super::stamps::{self, Moment, Stamp, hash_bytes};
 
@@ -230,28 +231,39 @@ impl Inputs {
 
     /// A hash that changes when anything in `list` does. `None` if a file is gone.
     pub fn state(&mut self, list: &str, search: &Search) -> Option<String> {
+        self.state_before(list, search, &[])
+    }
+
+    /// The [state](Self::state) that `list` would have without the edits.
+    pub fn state_before(&mut self, list: &str, search: &Search, edits: &[Edited]) -> Option<String> {
         let (own, shared) = split(list);
         let search = self.widen(search, own);
         let key = format!("{}\n{shared}", search.name);
         let shared_state = match self.shared_states.get(&key) {
             Some(known) => known.clone(),
             None => {
-                let state = self.state_of_lines(shared, &search);
+                let state = self.state_of_lines(shared, &search, &[]);
                 self.shared_states.insert(key, state.clone());
                 state
             }
         };
-        Some(self.state_of_lines(own, &search)? + &shared_state?)
+        Some(self.state_of_lines(own, &search, edits)? + &shared_state?)
     }
 
-    fn state_of_lines(&mut self, lines: &str, search: &Search) -> Option<String> {
+    fn state_of_lines(&mut self, lines: &str, search: &Search, undone: &[Edited]) -> Option<String> {
         let mut state = String::new();
         let mut found: Vec<String> = Vec::new();
         for line in lines.lines() {
             match line.split_at_checked(1)? {
                 ("f", path) => {
                     let seen = self.look_at(path);
-                    state += &seen.stamp.as_ref()?.contents;
+                    let mut contents = &seen.stamp.as_ref()?.contents;
+                    for edit in undone {
+                        if edit.path == path {
+                            contents = &edit.old_hash;
+                        }
+                    }
+                    state += contents;
                     self.find_rivals(path, &seen, search, &mut found);
                 }
                 ("?", name) => self.find_looked_for(name, search, &mut found),
@@ -271,7 +283,7 @@ impl Inputs {
     pub fn notice(&mut self, list: &str, search: &Search) {
         let search = self.widen(search, split(list).0);
         for line in list.lines() {
-            self.state_of_lines(line, &search);
+            self.state_of_lines(line, &search, &[]);
         }
     }
 
@@ -321,6 +333,31 @@ impl Inputs {
         None
     }
 
+    /// The user's files in `list` that the last build saw with other contents.
+    pub fn edited(&mut self, list: &str) -> Vec<Edited> {
+        let mut edited: Vec<Edited> = Vec::new();
+        for path in own_files(list) {
+            let seen = self.look_at(path);
+            let (Some(old), Some(new)) = (self.remembered.get(path), &seen.stamp) else { continue };
+            if old.contents != new.contents {
+                let (old_hash, new_hash) = (old.contents.clone(), new.contents.clone());
+                edited.push(Edited { path: path.to_owned(), old_hash, new_hash });
+            }
+        }
+        edited
+    }
+
+    /// The files that were read and are wanted, each with the hash of its contents.
+    pub fn hashes(&self, is_wanted: fn(&str) -> bool) -> Vec<(String, String)> {
+        let mut hashes: Vec<(String, String)> = Vec::new();
+        for (path, stamp) in &self.stamps {
+            if is_wanted(path) {
+                hashes.push((path.clone(), stamp.contents.clone()));
+            }
+        }
+        hashes
+    }
+
     /// Has Cargo watch every file that was read and every folder that was searched. Returns the stamps to save.
     pub fn close(&self, machine: &Machine) -> String {
         let out_dir = machine.out_dir();
@@ -337,6 +374,11 @@ impl Inputs {
         }
         stamps::print(&self.stamps)
     }
+}
+
+/// The files of a list, but for the compiler's own.
+pub(super) fn own_files(list: &str) -> Vec<&str> {
+    split(list).0.lines().filter_map(|line| line.strip_prefix('f')).collect()
 }
 
 /// The lines of a list above and below its empty one.

@@ -3,6 +3,7 @@
 //! A job's *key* covers its tool, flags and variables. Under the key lie [lists](inputs) of what its compiles read. A
 //! product's name is a hash of the key, of such a list and of the present state of what it lists.
 
+mod earlier;
 mod inputs;
 mod places;
 mod stamps;
@@ -18,6 +19,7 @@ use kernwright_probes::{Error, Machine, Result, fingerprint};
 
 use super::lock;
 use crate::model::Plan;
+pub(super) use earlier::{Earlier, Edited};
 use inputs::Inputs;
 pub(super) use inputs::Search;
 pub(super) use places::Places;
@@ -188,9 +190,7 @@ impl Cache {
         for store in stores {
             let names = store.names(key);
             for list_name in names.iter().filter(|name| name.ends_with(LIST_ENDING)) {
-                let Some(list) = store.read(key, list_name).and_then(|list| String::from_utf8(list).ok()) else {
-                    continue;
-                };
+                let Some(list) = store.read_text(key, list_name) else { continue };
                 if let Some(result) = self.result(request, list_name, &list) {
                     for name in names.iter().filter(|name| name.starts_with(&result)) {
                         if let Some(path) = self.fetch(store, request, name, list_name, &list)? {
@@ -250,26 +250,35 @@ impl Cache {
 
     /// Takes in the file `made`. If it cannot be kept, it stays where it is, and the reason is returned too.
     pub fn store(&self, request: &Request, made: PathBuf, needs: &Dependencies) -> Result<(Product, Option<String>)> {
-        let is_shared = request.extension != PRECOMPILED;
-        let bytes = if is_shared { super::files::read(&made)? } else { Vec::new() };
-        let list = self.list(needs, &bytes);
+        let bytes = if request.extension == PRECOMPILED { Vec::new() } else { super::files::read(&made)? };
+        self.store_listed(request, made, &bytes, self.list(needs, &bytes), needs.doubt.clone())
+    }
+
+    fn store_listed(
+        &self,
+        request: &Request,
+        made: PathBuf,
+        bytes: &[u8],
+        list: String,
+        doubt: Option<String>,
+    ) -> Result<(Product, Option<String>)> {
         let list_name = format!("{}{LIST_ENDING}", hash_bytes(list.as_bytes()));
         let result = self.result(request, &list_name, &list);
         let unsettled = lock(&self.inputs).unsettled(&list, request.search);
-        let doubt = needs.doubt.clone().or(unsettled.map(|file| format!("{file} changed or went during the build")));
+        let doubt = doubt.or(unsettled.map(|file| format!("{file} changed or went during the build")));
         let (Some(result), None) = (result, &doubt) else {
             lock(&self.inputs).notice(&list, request.search);
             return Ok((Product { path: made, list }, doubt));
         };
 
         let key = &request.key;
-        let name = format!("{result}-{}.{}", hash_bytes(&bytes), request.extension);
+        let name = format!("{result}-{}.{}", hash_bytes(bytes), request.extension);
         let path = self.own().path(key, &name);
         self.write_own(key, &list_name, list.as_bytes())?;
         fs::rename(&made, &path).map_err(|cause| Error::io("write", &path, &cause))?;
         lock(&self.in_use).insert(path.clone());
-        if is_shared {
-            self.share(key, &name, &bytes);
+        if request.extension != PRECOMPILED {
+            self.share(key, &name, bytes);
             self.share(key, &list_name, list.as_bytes());
         }
         Ok((Product { path, list }, None))
@@ -302,6 +311,7 @@ impl Cache {
     /// Has Cargo watch the inputs, saves what the next build can reuse, and keeps each store within its size.
     pub fn close(&self, machine: &Machine) {
         let own = self.own();
+        self.remember_headers();
         // If either fails, the next build only does more.
         let _ = fs::write(own.folder.join("stamps"), lock(&self.inputs).close(machine));
         let _ = fs::remove_dir_all(&self.scratch);

@@ -64,6 +64,10 @@ impl Store {
         None
     }
 
+    pub fn read_text(&self, key: &str, name: &str) -> Option<String> {
+        String::from_utf8(self.read(key, name)?).ok()
+    }
+
     pub fn write(&self, key: &str, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         // Not the process's number, which builds in different containers share.
         let unfinished = self.path(key, &format!("unfinished{:x}", RandomState::new().hash_one(0)));
