@@ -1,25 +1,64 @@
-//! The optimisation level and debug information. Trial compiles always have the highest level, so that profiles share
-//! their answers.
+//! The optimisation level and debug information. A base compiler has the same of both in dev and release builds, so that
+//! they share its objects and the answers of its trials.
 
+use std::ops::Range;
 use std::path::Path;
 
-use kernwright_probes::{Compiler, Family, Machine};
+use kernwright_probes::{Compiler, Family, Language, Machine, Result};
 
 use super::files;
 
-/// Gives `compiler` the highest level, before the user's flags, which may change it.
-pub(super) fn optimize(compiler: &mut Compiler) {
+/// In this order, since to gcc a version asks for the full amount. Some linkers cannot read version 5.
+const LINE_TABLES: [&str; 2] = ["-gdwarf-4", "-g1"];
+
+/// Gives `compiler` the highest level and line tables, before the user's flags, which may change either.
+pub(super) fn optimize(compiler: &mut Compiler, machine: &Machine) {
+    let mut flags: Vec<String> = vec![flag("3", compiler.family)];
+    if has_only_line_tables(compiler, machine) {
+        let place = debug_flags_in(&compiler.args, machine);
+        compiler.args.drain(place);
+        flags.extend(LINE_TABLES.map(str::to_owned));
+    }
     // `zig cc` must have its subcommand first.
     let first_flag = compiler.args.iter().position(|arg| arg.starts_with('-')).unwrap_or(compiler.args.len());
-    compiler.args.insert(first_flag, flag("3", compiler.family));
+    compiler.args.splice(first_flag..first_flag, flags);
 }
 
-/// Replaces the level that [`optimize`] gave with that of Cargo's profile.
-pub(super) fn follow(compiler: &mut Compiler, machine: &Machine) {
-    let Some(level) = machine.env("OPT_LEVEL") else { return };
+/// Replaces what [`optimize`] gave with what Cargo's profile asks for.
+pub(super) fn follow(compiler: &mut Compiler, language: Language, machine: &Machine) -> Result<()> {
     let highest = flag("3", compiler.family);
-    let given = compiler.args.iter_mut().find(|arg| **arg == highest).expect("every base compiler has a level");
-    *given = flag(&level, compiler.family);
+    let start = compiler.args.iter().position(|arg| *arg == highest).expect("every base compiler has a level");
+    if let Some(level) = machine.env("OPT_LEVEL") {
+        compiler.args[start] = flag(&level, compiler.family);
+    }
+    if has_only_line_tables(compiler, machine) {
+        let from_cc = machine.compiler(language)?.args;
+        let debug_flags = from_cc[debug_flags_in(&from_cc, machine)].to_vec();
+        compiler.args.splice(start + 1..start + 1 + LINE_TABLES.len(), debug_flags);
+    }
+    Ok(())
+}
+
+fn has_debug_information(machine: &Machine) -> bool {
+    machine.env("DEBUG").is_some_and(|debug| !["", "0", "false", "none"].contains(&debug.as_str()))
+}
+
+/// Cargo strips line tables from a release build. Microsoft's format has no such level, a compiler cache has more hits
+/// without them, and a release profile with debug information has asked for all of it.
+fn has_only_line_tables(compiler: &Compiler, machine: &Machine) -> bool {
+    let Some(profile) = machine.env("PROFILE") else { return false };
+    let has_defaults = machine.env("CRATE_CC_NO_DEFAULTS").is_none();
+    let is_asked_for = profile == "release" && has_debug_information(machine);
+    has_defaults && !is_asked_for && !machine.platform().is_msvc() && compiler.wrapper.is_none()
+}
+
+/// Where `cc` put the flags of the profile's debug information. They stand together, and end with those for frames.
+fn debug_flags_in(args: &[String], machine: &Machine) -> Range<usize> {
+    let frame = args.iter().position(|arg| arg == "-fno-omit-frame-pointer");
+    let Some(frame) = frame.filter(|_| has_debug_information(machine)) else { return 0..0 };
+    let start = args[..frame].iter().rposition(|arg| !arg.starts_with("-g")).map_or(0, |other| other + 1);
+    let has_leaf_flag = args.get(frame + 1).is_some_and(|arg| arg == "-mno-omit-leaf-frame-pointer");
+    start..frame + 1 + usize::from(has_leaf_flag)
 }
 
 /// The flag for one of Cargo's levels, as `cc` chooses it.

@@ -93,7 +93,7 @@ pub(super) fn jobs(
                     Attempt::Built(mut tool) => {
                         let is_library = matches!(owner, Owner::PlainLibrary | Owner::DispatchingLibrary);
                         if is_library && isa.is_portable() && !kind.is_assembly() && options.optimize != Some(true) {
-                            profile::follow(&mut tool, context.machine);
+                            profile::follow(&mut tool, language_of(kind), context.machine)?;
                         }
                         Arc::new(tool)
                     }
@@ -120,6 +120,10 @@ pub(super) fn jobs(
         }
     }
     Ok(Attempt::Built(jobs))
+}
+
+fn language_of(kind: SourceKind) -> Language {
+    if kind == SourceKind::Cxx { Language::Cxx } else { Language::C }
 }
 
 fn refuse_instruction_flags(context: &Context, spec: &SourceSpec, options: &Options) -> Result<()> {
@@ -159,7 +163,7 @@ pub(super) fn tool(
     if kind == SourceKind::Object {
         return Ok(Attempt::Built(prebuilt::tool()));
     }
-    let language = if kind == SourceKind::Cxx { Language::Cxx } else { Language::C };
+    let language = language_of(kind);
     let mut tool = base_compiler(context, language, owner)?;
     let options = &with_optional_flags(context, &tool, language, options)?;
     if kind == SourceKind::Assembly && tool.family == Family::Msvc {
@@ -235,7 +239,7 @@ fn base_compiler(context: &Context, language: Language, owner: Owner) -> Result<
     if owner == Owner::Kernel {
         ambient::remove_inexact_arithmetic(&mut compiler);
     }
-    profile::optimize(&mut compiler);
+    profile::optimize(&mut compiler, machine);
     if machine.platform().arch == "hexagon" && flags::hexagon_version(&compiler.args).is_none() {
         let cpu = flags::rustc_settings(machine, "target-cpu").pop();
         compiler.args.extend(cpu.and_then(|cpu| Some(format!("-m{}", cpu.strip_prefix("hexagon")?))));

@@ -1,8 +1,9 @@
 //! A library's portable sources follow Cargo's profile, and the rest stay optimised.
 
+use kernwright::Machine;
 use kernwright_tests::{Project, archives};
 
-use crate::support::compiled;
+use crate::support::{clean, compiled};
 
 const MANIFEST: &str = "
 [kernel.k]
@@ -52,7 +53,37 @@ fn each_level_reaches_only_plain_portable_sources() {
 fn release_compiles_only_what_dev_built_differently() {
     let project = project();
     let (dev, release) = (project.path("t/debug/build/demo-1/out"), project.path("t/release/build/demo-2/out"));
-    project.build_on(&project.machine().var("OUT_DIR", &dev).var("OPT_LEVEL", "0")).unwrap();
-    assert_eq!(compiled(&project, &project.machine().var("OUT_DIR", &release).var("OPT_LEVEL", "3")), ["c/plain.c"]);
+    project.build_on(&in_profile(project.machine(), "debug", "true").var("OUT_DIR", &dev)).unwrap();
+    let machine = || in_profile(project.machine(), "release", "false").var("OUT_DIR", &release);
+    assert_eq!(compiled(&project, &machine()), ["c/plain.c"]);
     assert!(archives(&dev) != archives(&release));
+    assert!(archives(&release) == clean(&project, machine()));
+}
+
+fn in_profile(machine: Machine, profile: &str, debug: &str) -> Machine {
+    machine.var("PROFILE", profile).var("DEBUG", debug).var("OPT_LEVEL", if profile == "debug" { "0" } else { "3" })
+}
+
+#[test]
+fn optimised_sources_have_line_tables_unless_more_is_asked_for() {
+    let project = project();
+    let (full, lines) = ("-g -gdwarf-4 -fno-omit-frame-pointer", "-gdwarf-4 -g1");
+    for (profile, debug, user_flags, plain, optimised) in [
+        ("debug", "true", "", full, lines),
+        ("debug", "false", "", "", lines),
+        ("release", "false", "", "", lines),
+        ("release", "true", "", full, full),
+        ("release", "false", "-g -fno-omit-frame-pointer", "", lines),
+        ("debug", "true", "-g -fno-omit-frame-pointer", full, lines),
+    ] {
+        let fixture = project.fixture().target("x86_64-unknown-linux-gnu").var("CFLAGS", user_flags);
+        let plan = project.manifest().unwrap().plan(&in_profile(fixture, profile, debug)).unwrap();
+        let commands = plan.compile_commands();
+        for name in SOURCES {
+            let command = commands.lines().find(|line| line.contains(&format!("c/{name}.c"))).unwrap();
+            let words = command.split('"').filter(|word| word.starts_with("-g") || word.starts_with("-fno-omit"));
+            let expected = format!("{} {user_flags}", if name == "plain" { plain } else { optimised });
+            assert_eq!(words.collect::<Vec<_>>().join(" "), expected.trim(), "{profile} {debug} {name}");
+        }
+    }
 }
