@@ -1,6 +1,6 @@
 //! Cargo features: those of its own crate that a manifest names, and those of kernwright that it needs.
 
-use kernwright_probes::Result;
+use kernwright_probes::{Error, Result};
 
 use super::node::{Node, Place, Value};
 use super::syntax::cfg::Predicate;
@@ -15,24 +15,29 @@ pub(super) struct Feature {
 }
 
 const KERNELS: Feature = Feature { name: "kernels", is_on: cfg!(feature = "kernels") };
-const SDKS: Feature = Feature { name: "sdks", is_on: cfg!(feature = "sdks") };
+#[cfg(not(feature = "sdks"))]
+pub(super) const SDKS: Feature = Feature { name: "sdks", is_on: false };
 pub(super) const DEVICES: Feature = Feature { name: "devices", is_on: cfg!(feature = "devices") };
 
 impl Feature {
     /// Fails if this is off and there is a `node`.
     pub fn require_for(&self, node: Option<&Node>) -> Result<()> {
-        let Some(node) = node.filter(|_| !self.is_on) else { return Ok(()) };
+        match node {
+            Some(node) if !self.is_on => Err(self.missing_for(node)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn missing_for(&self, node: &Node) -> Error {
         let name = self.name;
         let error = node.error(format!("this needs kernwright's feature `{name}`, which is off"));
-        Err(error.help(format!("add `features = [\"{name}\"]` to kernwright under [build-dependencies] in Cargo.toml")))
+        error.help(format!("add `features = [\"{name}\"]` to kernwright under [build-dependencies] in Cargo.toml"))
     }
 }
 
 /// Checks that this build of kernwright has what the tables of `file` need.
 pub(super) fn require_own(file: &Node) -> Result<()> {
-    for (kind, feature) in
-        [("kernel", KERNELS), ("type", KERNELS), ("packed", KERNELS), ("sdk", SDKS), ("module", DEVICES)]
-    {
+    for (kind, feature) in [("kernel", KERNELS), ("type", KERNELS), ("packed", KERNELS), ("module", DEVICES)] {
         feature.require_for(file.entries_of(kind)?.first().map(|(_, table)| table))?;
     }
     KERNELS.require_for(file.get("table").filter(|table| table.value != Value::Bool(false)))

@@ -18,7 +18,7 @@ pub(crate) mod library;
 pub(crate) mod module;
 pub(crate) mod node;
 pub(crate) mod offload;
-#[cfg(feature = "sdks")]
+#[cfg_attr(not(feature = "sdks"), path = "unsearched_sdk.rs")]
 pub(crate) mod sdk;
 pub(crate) mod source;
 pub(crate) mod syntax;
@@ -44,7 +44,6 @@ use kernel::Kernel;
 use library::LibrarySpec;
 use node::{Node, Place, Value};
 use offload::{LIST_KEYS, OffloadSpec};
-#[cfg(feature = "sdks")]
 use sdk::SdkSpec;
 use source::OPTION_KEYS;
 #[cfg(feature = "kernels")]
@@ -76,7 +75,6 @@ pub struct Manifest {
     pub(crate) libraries: Vec<LibrarySpec>,
     #[cfg(feature = "devices")]
     pub(crate) modules: Vec<module::ModuleSpec>,
-    #[cfg(feature = "sdks")]
     pub(crate) sdks: Vec<SdkSpec>,
     pub(crate) bindings: Vec<BindingsSpec>,
     /// The published crates that paths may start in, with their versions.
@@ -133,7 +131,6 @@ impl Manifest {
             libraries: Vec::new(),
             #[cfg(feature = "devices")]
             modules: Vec::new(),
-            #[cfg(feature = "sdks")]
             sdks: Vec::new(),
             bindings: Vec::new(),
             crates: Vec::new(),
@@ -218,7 +215,6 @@ impl Manifest {
             }
             self.modules.push(module::ModuleSpec::read(name, table)?);
         }
-        #[cfg(feature = "sdks")]
         for (name, table) in tables(files, &["sdk"])? {
             self.sdks.push(SdkSpec::read(name, table)?);
         }

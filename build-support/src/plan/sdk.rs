@@ -61,8 +61,22 @@ impl Sdks {
 
 #[cfg(not(feature = "sdks"))]
 impl Sdks {
-    pub fn find(_: &Manifest, _: &Machine, _: &mut Draft) -> Result<Self> {
-        Ok(Self::default())
+    pub fn find(manifest: &Manifest, machine: &Machine, _: &mut Draft) -> Result<Self> {
+        let mut sdks = Self::default();
+        for spec in &manifest.sdks {
+            let mut gate = spec.gate.clone();
+            super::configure::settle_gate(&mut gate, &sdks, None)?;
+            if gate.is_open(machine) {
+                return Err(spec.refusal.clone());
+            }
+            let mut states: Vec<String> = Vec::new();
+            for cfg in &spec.cfgs {
+                sdks.directives.push(Directive::CheckCfg(format!("cfg({cfg})")));
+                states.push(format!("{cfg}=false"));
+            }
+            sdks.directives.push(Directive::Metadata(format!("{}_cfgs", spec.name), states.join(",")));
+        }
+        Ok(sdks)
     }
 
     pub fn settle_include_path(&self, _: &Context, _: &mut Compiler) -> Result<()> {

@@ -153,4 +153,14 @@ fn a_table_that_needs_a_missing_feature_names_it() {
     {
         user.file("kernels.toml", table).cargo(&["check"]).fails().says(&format!("kernwright's feature `{feature}`"));
     }
+
+    // An SDK that this build does not ask for needs no search.
+    let dependency = "kernwright = { path = '$REPO/build-support', default-features = false }";
+    user.cargo_toml(&format!("[features]\nsystem = []\n[build-dependencies]\n{dependency}\n"));
+    let sdk = "[sdk.z]\nfeature = 'system'\nlink = ['z']\ncfgs = { new_z = '>=2' }";
+    user.file("kernels.toml", format!("{sdk}\n[library.l]\nwhen = 'cfg(not(has_z))'\nportable = 'a.c'"));
+    let main =
+        "unsafe extern \"C\" { safe static a: i32; }\nfn main() { print!(\"{a} {}\", cfg!(any(has_z, new_z))); }";
+    user.file("src/main.rs", main).cargo(&["run"]).succeeds().says("0 false").never_says("warning");
+    user.cargo(&["check", "--features=system"]).fails().says("turn on `kernwright/sdks`");
 }
