@@ -132,6 +132,10 @@ impl Builder {
         peers::read_compiles(self.outputs("compile_commands.json")?.first().context("nothing was built")?)
     }
 
+    pub fn has_precompiled_header(&self) -> Result<bool> {
+        Ok(!self.outputs("*.gch")?.is_empty())
+    }
+
     /// The peak resident memory of the build script's last run, without its compilers.
     pub fn script_peak_kib(&self) -> Result<u64> {
         let status = fs::read_to_string(self.folder.join("status"))?;

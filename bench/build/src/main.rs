@@ -1,11 +1,9 @@
-//! A working day beside published build scripts, single builds beside `cc` and CMake with Ninja, and finding SDKs
-//! beside CMake's `find_package`.
+//! A working day beside published build scripts, and single builds beside `cc` and CMake with Ninja.
 //!
-//! A filter is part of `OPERATION/PROJECT`, such as `day/zstd`, `second_checkout`, `edit/3000-files`, `blake3` or `find`.
+//! A filter is part of `OPERATION/PROJECT`, such as `day/zstd`, `second_checkout`, `edit/3000-files` or `blake3`.
 
 mod builder;
 mod day;
-mod find;
 mod own_cost;
 mod peers;
 mod process;
@@ -58,7 +56,6 @@ fn main() -> Result<ExitCode> {
             None => compare(&mut bench, project, &scratch.path().join(project.name()))?,
         }
     }
-    find::compare(&mut bench, &scratch.path().join("find"))?;
     Ok(bench.finish())
 }
 
@@ -74,6 +71,10 @@ fn compare(bench: &mut Bench, project: Project, folder: &Path) -> Result<()> {
     let mut peak_memory = 0;
     for (scenario, op, tools) in wanted {
         let our_cost = typical(|| ours.measure(scenario))?;
+        ensure!(
+            !ours.has_precompiled_header()? || project.precompiled_header().is_some(),
+            "{name}: kernwright precompiles a header that Ninja is not given"
+        );
         peak_memory = peak_memory.max(ours.script_peak_kib()?);
         for &tool in tools.iter().filter(|tool| project.has_peer(**tool)) {
             if peers.iter().all(|peer| peer.tool != tool) {

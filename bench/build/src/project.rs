@@ -153,7 +153,8 @@ fn write_many(folder: &Path, count: usize) -> Result<()> {
 
 /// Puts `ending` after the file's own text, in place of any earlier one.
 pub fn replace_ending(path: &Path, ending: &str) -> Result<()> {
-    const MARK: &str = "\n/* The benchmark's edit */\n";
+    let is_nasm = path.extension().is_some_and(|extension| extension == "asm");
+    let mark = if is_nasm { "\n; The benchmark's edit\n" } else { "\n/* The benchmark's edit */\n" };
     let text = fs::read_to_string(path)?;
-    write(path, &format!("{}{MARK}{ending}", text.split_once(MARK).map_or(&*text, |(original, _)| original)))
+    write(path, &format!("{}{mark}{ending}", text.split_once(mark).map_or(&*text, |(original, _)| original)))
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::language::Language;
 use super::subject::{Original, Subject};
 use crate::peers::SKIP_COMPILES;
 use crate::process::{Cost, command, repository, run, write, write_package};
@@ -27,24 +28,33 @@ impl Checkout {
     /// With the crate's own build script.
     pub fn published(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
         let checkout = Self::copy(subject, original, folder)?;
-        let script = fs::read_to_string(original.folder.join(subject.script))?;
-        checkout.write_package(original, &script, subject.dependencies, subject.sources)?;
+        checkout.write_package(original, &subject.script(original)?, subject.dependencies, subject.sources)?;
         Ok(checkout)
     }
 
     /// With kernwright in its place.
     pub fn ported(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
         let checkout = Self::copy(subject, original, folder)?;
-        let features = if subject.write_port(&checkout.folder)? { "['sdks']" } else { "[]" };
+        subject.write_port(&checkout.folder)?;
+        let features = if subject.language == Language::Cuda { "['devices']" } else { "[]" };
         let path = repository().join("build-support");
         let dependency = format!("kernwright = {{ path = {path:?}, default-features = false, features = {features} }}");
-        checkout.write_package(original, "fn main() { kernwright::build(); }", &dependency, "kernels.toml")?;
+        let script = "fn main() { kernwright::build(); println!(\"cargo:rustc-cfg=ported\"); }";
+        checkout.write_package(original, script, &dependency, "kernels.toml")?;
         Ok(checkout)
     }
 
     fn copy(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
         run(command("cp", &original.folder).args(["-R", "."]).arg(&folder))?;
-        let mut checkout = Self { subject, folder, variables: Vec::new(), edits: [0; 4], revision: 0 };
+        run(command("rm", &folder).args(["-rf", "tests"]).args(subject.left_out))?;
+        let mut variables: Vec<(&str, String)> = Vec::new();
+        if subject.language == Language::Cuda {
+            let toolkit = harness::installed("conda-cu12");
+            variables.push(("NVCC", toolkit.join("bin/nvcc").display().to_string()));
+            variables.push(("KERNWRIGHT_CUDA_ROOT", toolkit.display().to_string()));
+            variables.push(("CUDA_COMPUTE_CAP", "90".to_owned()));
+        }
+        let mut checkout = Self { subject, folder, variables, edits: [0; 4], revision: 0 };
         checkout.set_macro(0)?;
         for index in 0..checkout.edits.len() {
             checkout.edit(index, 0)?;
@@ -56,13 +66,10 @@ impl Checkout {
     fn write_package(&self, original: &Original, script: &str, dependencies: &str, watched: &str) -> Result<()> {
         let timer = include_str!("../../programs/timed_script.rs").replace("SOURCES", watched);
         write(&self.folder.join("build.rs"), &(script.replace("fn main()", "fn script()") + &timer))?;
-        write(&self.folder.join("src/lib.rs"), include_str!("../../programs/edited.rs"))?;
+        write(&self.folder.join("src/lib.rs"), self.subject.language.test())?;
         let mut features = format!("default = {:?}\nrust-only = []\n", self.subject.features);
         for name in &original.features {
             features += &format!("{name} = []\n");
-        }
-        if self.folder.join("tests").exists() {
-            fs::remove_dir_all(self.folder.join("tests"))?;
         }
         let tables = format!("[lib]\ndoctest = false\n[features]\n{features}[build-dependencies]\n{dependencies}");
         write_package(&self.folder, &tables)
@@ -74,13 +81,12 @@ impl Checkout {
 
     pub fn edit(&mut self, index: usize, value: i32) -> Result<()> {
         self.edits[index] = value;
-        let function = format!("int edit_{index}(void) {{ return {value} + BENCH_REVISION; }}\n");
-        replace_ending(&self.source(self.subject.edited[index]), &function)
+        replace_ending(&self.source(self.subject.edited[index]), &self.subject.language.edit(index, value))
     }
 
     pub fn set_macro(&mut self, revision: i32) -> Result<()> {
         self.revision = revision;
-        replace_ending(&self.source(self.subject.header), &format!("#define BENCH_REVISION {revision}\n"))
+        replace_ending(&self.source(self.subject.header), &self.subject.language.define(revision))
     }
 
     fn command(&self, args: &[&str]) -> Command {

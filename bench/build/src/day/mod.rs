@@ -1,6 +1,7 @@
 //! A working day on a published crate, and a second checkout of it, against the crate's own build script.
 
 mod checkout;
+mod language;
 mod subject;
 
 use std::net::TcpListener;
@@ -13,7 +14,8 @@ use harness::{Bench, Row};
 use crate::process::{Cost, command, run, write};
 use crate::record;
 use checkout::{Checkout, FEATURE};
-use subject::SUBJECTS;
+use language::Language;
+use subject::{SUBJECTS, Subject};
 
 const PEER: &str = "script";
 
@@ -41,19 +43,20 @@ const REST: [(Edit, &[&str]); 10] = [
 ];
 
 pub fn compare(bench: &mut Bench, scratch: &Path) -> Result<()> {
-    for (op, peer, ratio) in [("day", PEER, 3.0), ("first", PEER, 0.95), ("second_checkout", PEER, 20.0)] {
-        bench.goal(op, peer, ratio);
-        bench.goal(&format!("{op}_cpu"), peer, ratio);
+    for measure in ["", "_cpu"] {
+        bench.goal(&format!("day{measure}"), PEER, 3.0);
+        bench.floor(&format!("day{measure}"), PEER, 2.0);
+        bench.floor(&format!("first{measure}"), PEER, 0.95);
+        bench.goal(&format!("second_checkout{measure}"), PEER, 20.0);
     }
-    bench.goal("second_checkout", "sccache", 2.0);
     for subject in &SUBJECTS {
         let [day, first, second] =
             ["day", "first", "second_checkout"].map(|op| bench.wants(&format!("{op}/{}", subject.name)));
         if !(day || first || second) {
             continue;
         }
-        if !cfg!(target_os = "linux") {
-            bench.skip(subject.name, "it needs Linux");
+        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+            bench.skip(subject.name, "it needs Linux on x86-64");
             continue;
         }
         let folder = scratch.join(subject.name);
@@ -64,7 +67,7 @@ pub fn compare(bench: &mut Bench, scratch: &Path) -> Result<()> {
             work(bench, subject.name, &mut sides, day)?;
         }
         if second {
-            second_checkout(bench, subject.name, &mut sides, &folder)?;
+            second_checkout(bench, subject, &mut sides, &folder)?;
         }
     }
     Ok(())
@@ -104,18 +107,25 @@ fn work(bench: &mut Bench, name: &str, sides: &mut [Checkout; 2], is_whole_day: 
     Ok(())
 }
 
-fn second_checkout(bench: &mut Bench, name: &str, sides: &mut [Checkout; 2], folder: &Path) -> Result<()> {
-    let [ours, published] = sides;
+fn second_checkout(bench: &mut Bench, subject: &Subject, sides: &mut [Checkout; 2], folder: &Path) -> Result<()> {
+    let ([ours, published], name) = (sides, subject.name);
     ours.variables.push(("KERNWRIGHT_OBJECT_CACHE", folder.join("objects").display().to_string()));
     ours.cargo(&["check"])?;
     ours.move_away()?;
     let our_cost = ours.script_from_nothing()?;
     record(bench, "second_checkout", name, PEER, our_cost, published.script_from_nothing()?);
 
+    // The other scripts have no way to use sccache.
+    if subject.language != Language::C {
+        return Ok(());
+    }
+    bench.goal_at("second_checkout", &[name], "sccache", 2.0);
     // It stays in its folder, without which sccache would miss in a dev build.
     let sccache = Sccache::start(&folder.join("sccache"))?;
     published.variables.extend(sccache.variables.clone());
-    published.variables.extend(["RUSTC_WRAPPER", "CMAKE_C_COMPILER_LAUNCHER"].map(|name| (name, SCCACHE.to_owned())));
+    for name in ["RUSTC_WRAPPER", "CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
+        published.variables.push((name, SCCACHE.to_owned()));
+    }
     published.script_from_nothing()?;
     // The server's CPU time is no child's, so there is only the clock.
     let their_cost = published.script_from_nothing()?;
