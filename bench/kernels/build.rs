@@ -12,17 +12,24 @@ fn main() {
     let words = |text: &str| text.split(' ').map(OsString::from).collect::<Vec<_>>();
     build("openblas", "openblas", words("-lopenblas"));
     build("libxsmm", "libxsmm", words("-lxsmm -lxsmmnoblas -ldl -pthread"));
-    build("xnnpack", "xnnpack", words("-lXNNPACK -lcpuinfo"));
+
+    let executorch = harness::installed("bench-executorch").join("executorch/lib");
+    build(
+        "xnnpack",
+        "xnnpack",
+        link(&executorch, &["libexecutorch_backend_xnnpack.so", "libexecutorch_threadpool.so"]),
+    );
 
     let onednn = harness::installed("bench-onednn");
-    let mut arguments = vec!["-isystem".into(), onednn.join("include").into(), onednn.join("lib/libdnnl.so").into()];
-    arguments.extend(words("-Xlinker -rpath -Xlinker").into_iter().chain([onednn.join("lib").into()]));
-    build("onednn", "onednn", arguments.into_iter().chain(words("-Wl,--allow-shlib-undefined")).collect());
+    let mut arguments = link(&onednn.join("lib"), &["libdnnl.so"]);
+    arguments.extend(["-fopenmp".into(), "-isystem".into(), onednn.join("include").into()]);
+    build("onednn", "onednn", arguments);
 
     let ggml = harness::installed("bench-ggml").join("vendor/llama-cpp-sys-2/llama.cpp/ggml");
     for (name, cpu) in [("ggml", "-march=native"), ("ggml-avx2", "-march=haswell -mtune=native")] {
         // Hiding and dropping what is not called leaves out the kernels that need the rest of ggml.
-        let mut arguments = words(&format!("{cpu} -w -DNDEBUG -D_GNU_SOURCE -ffunction-sections -Wl,--gc-sections"));
+        let mut arguments =
+            words(&format!("{cpu} -w -fopenmp -DNDEBUG -D_GNU_SOURCE -ffunction-sections -Wl,--gc-sections"));
         arguments.push("-Wl,--version-script=peers/exports.map".into());
         for folder in ["include", "src", "src/ggml-cpu"] {
             arguments.extend(["-I".into(), ggml.join(folder).into()]);
@@ -31,6 +38,14 @@ fn main() {
         arguments.extend([sources.join("repack.cpp").into(), "-xc".into(), sources.join("quants.c").into()]);
         build(name, "ggml", arguments);
     }
+}
+
+/// The arguments that link `libraries` of `folder`, and find them there at run time.
+fn link(folder: &Path, libraries: &[&str]) -> Vec<OsString> {
+    let mut arguments = ["-Wl,--allow-shlib-undefined", "-Xlinker", "-rpath", "-Xlinker"].map(OsString::from).to_vec();
+    arguments.push(folder.into());
+    arguments.extend(libraries.iter().map(|library| folder.join(library).into()));
+    arguments
 }
 
 fn build(name: &str, adapter: &str, arguments: Vec<OsString>) {

@@ -7,6 +7,8 @@ use crate::{Aligned, Bench, Row};
 
 /// Short enough that most samples see no interrupt, and long enough to dwarf the clock.
 const SAMPLE: Duration = Duration::from_micros(100);
+/// Workers take this long to wake and to spread over the cores, and a threaded contender is then timed for as long.
+const THREADED_TURN: Duration = Duration::from_millis(8);
 const FEWEST_ROUNDS: usize = 7;
 /// The name of our own contender.
 pub const OURS: &str = "ours";
@@ -55,6 +57,36 @@ impl<'a, T> Contender<'a, T> {
         start.elapsed()
     }
 
+    /// Seconds a call, over `times` calls.
+    fn sample(&mut self, output: &mut [T], times: u32) -> f64 {
+        self.time(output, times).as_secs_f64() / f64::from(times)
+    }
+
+    /// One sample, with warm caches.
+    fn turn(&mut self, output: &mut [T], times: u32) -> f64 {
+        // Brings back what the others evicted.
+        let warming = self.time(output, times.div_ceil(8));
+        // The last-level cache keeps megabytes of weights only once they have been read a few times.
+        if times < 8 && warming < 20 * SAMPLE {
+            self.time(output, 4);
+        }
+        self.sample(output, times)
+    }
+
+    /// The median of several samples, with warm workers.
+    fn threaded_turn(&mut self, output: &mut [T], times: u32) -> f64 {
+        wait_for_workers_to_sleep();
+        let mut samples_of_a_turn = || {
+            let (start, mut samples) = (Instant::now(), Vec::new());
+            while start.elapsed() < THREADED_TURN || samples.is_empty() {
+                samples.push(self.sample(output, times));
+            }
+            samples
+        };
+        samples_of_a_turn();
+        median(&mut samples_of_a_turn())
+    }
+
     /// The number of calls that fill a sample.
     fn calibrate(&mut self, output: &mut [T]) -> u32 {
         let mut times = 1;
@@ -94,12 +126,13 @@ pub struct Case<'a, T> {
     expected: &'a [T],
     tolerance: f64,
     least_seconds: Option<f64>,
+    is_threaded: bool,
     contenders: Vec<Contender<'a, T>>,
 }
 
 impl<'a, T: Element> Case<'a, T> {
     pub(crate) fn new(bench: &'a mut Bench, op: String, shape: String, expected: &'a [T], tolerance: f64) -> Self {
-        Self { bench, op, shape, expected, tolerance, least_seconds: None, contenders: Vec::new() }
+        Self { bench, op, shape, expected, tolerance, least_seconds: None, is_threaded: false, contenders: Vec::new() }
     }
 
     /// Adds [`Contender::ours`].
@@ -121,6 +154,11 @@ impl<'a, T: Element> Case<'a, T> {
     /// Also reports our share of the machine's peak, given the work in one call and the peak a second.
     pub fn work(self, operations: f64, peak: f64) -> Self {
         Self { least_seconds: Some(operations / peak), ..self }
+    }
+
+    /// For contenders with thread pools of their own. Each takes long turns, with the others' workers asleep.
+    pub fn threaded(self) -> Self {
+        Self { is_threaded: true, ..self }
     }
 
     /// Checks, times and records. A contender whose output is wrong fails the run, and is not timed.
@@ -153,16 +191,25 @@ impl<'a, T: Element> Case<'a, T> {
         let start = Instant::now();
         while runs[0].1.len() < FEWEST_ROUNDS || start.elapsed() < self.bench.options.budget {
             for (times, samples, contender) in &mut runs {
-                // Brings back what the others evicted.
-                let warming = contender.time(output, times.div_ceil(8));
-                // The last-level cache keeps megabytes of weights only once they have been read a few times.
-                if *times < 8 && warming < 20 * SAMPLE {
-                    contender.time(output, 4);
-                }
-                samples.push(contender.time(output, *times).as_secs_f64() / f64::from(*times));
+                let turn = if self.is_threaded { Contender::threaded_turn } else { Contender::turn };
+                samples.push(turn(contender, output, *times));
             }
         }
         runs.iter_mut().map(|(_, samples, _)| median(samples)).collect()
+    }
+}
+
+/// Workers spin for a while after their last task, and would take a core from the next contender.
+fn wait_for_workers_to_sleep() {
+    let running_threads = || {
+        let threads = std::fs::read_dir("/proc/self/task").expect("threaded measurements need Linux").flatten();
+        let states = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+        states.filter(|status| status.contains("State:\tR")).count()
+    };
+    let start = Instant::now();
+    while running_threads() > 1 {
+        assert!(start.elapsed().as_secs() < 30, "a peer's workers never sleep; unset OMP_WAIT_POLICY");
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -49,14 +49,19 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Reads the command line, and pins this thread, and those that it starts later, to one core.
+    /// Reads the command line, and [pins](Bench::pin) this thread.
     pub fn pinned(suite: &str) -> Self {
         let mut bench = Self::unpinned(suite);
+        bench.pin();
+        bench
+    }
+
+    /// Pins this thread, and those that it starts later, to one core.
+    pub fn pin(&mut self) {
         let core = core_affinity::get_core_ids().and_then(|cores| cores.last().copied());
         if !core.is_some_and(core_affinity::set_for_current) {
-            bench.note("thread", "could not be pinned");
+            self.note("thread", "could not be pinned");
         }
-        bench
     }
 
     /// Reads the command line, for a suite that uses several cores. Exits with status 2 on a wrong call.
@@ -73,6 +78,11 @@ impl Bench {
         self.options.filters.is_empty() || self.options.filters.iter().any(|filter| op.contains(filter))
     }
 
+    /// Whether the command line has `op` in full. For what is too long to measure unasked.
+    pub fn names(&self, op: &str) -> bool {
+        self.options.filters.iter().any(|filter| filter == op)
+    }
+
     /// The seed for inputs and odd sizes: `--seed`, or 1.
     pub fn seed(&self) -> u64 {
         self.options.seed
@@ -87,7 +97,9 @@ impl Bench {
 
     /// Records which variant of ours runs `op`, for the summary and the chart.
     pub fn variant(&mut self, op: &str, isa: &str) {
-        self.variants.entry(isa.to_owned()).or_default().push(op.to_owned());
+        let ops = self.variants.entry(isa.to_owned()).or_default();
+        ops.push(op.to_owned());
+        ops.dedup();
     }
 
     /// Declares the geometric mean wanted of `op` against `peer`, which may be [`FASTEST`]. If `op` is then measured,

@@ -1,5 +1,6 @@
 // oneDNN's matmul, with the weights reordered beforehand into the layout that it asks for.
 #include <dnnl.hpp>
+#include <omp.h>
 
 #include <memory>
 #include <vector>
@@ -19,6 +20,8 @@ struct State {
     std::vector<dnnl_exec_arg_t> arguments;
     void *c = nullptr;
 
+    ~State() { omp_set_num_threads(1); }
+
     memory &bind(int argument, memory bound) {
         arguments.push_back({argument, bound.get()});
         return memories.emplace_back(bound);
@@ -27,6 +30,7 @@ struct State {
 
 void *peer_create(const product *p) try {
     auto s = std::make_unique<State>();
+    omp_set_num_threads(p->threads);
     const bool bytes = p->scales;
     const memory::dim m = p->m, n = p->n, k = p->k;
     const type element = bytes ? type::s8 : type::f32;

@@ -1,5 +1,6 @@
 #include <cblas.h>
 
+#include <utility>
 #include <vector>
 
 #include "peer.h"
@@ -14,16 +15,22 @@ static void multiply(const product &p, void *c) {
 }
 
 // OpenBLAS runs middling sizes at under half speed until a large product has touched its buffers.
-static bool warm_up() {
+static void warm_up() {
     std::vector<float> input(1024 * 1024, 1.0f), output(input.size());
-    multiply({1024, 1024, 1024, input.data(), input.data(), nullptr, nullptr}, output.data());
-    return true;
+    multiply({1024, 1024, 1024, input.data(), input.data(), nullptr, nullptr, 1}, output.data());
 }
 
 void *peer_create(const product *p) {
-    [[maybe_unused]] static const bool warm = warm_up();
+    openblas_set_num_threads(p->threads);
+    static size_t warm_threads = 0;
+    if (std::exchange(warm_threads, p->threads) != p->threads)
+        warm_up();
     return new product(*p);
 }
 
 void peer_run(void *state, void *c) { multiply(*static_cast<product *>(state), c); }
-void peer_destroy(void *state) { delete static_cast<product *>(state); }
+
+void peer_destroy(void *state) {
+    openblas_set_num_threads(1);
+    delete static_cast<product *>(state);
+}

@@ -14,6 +14,7 @@ struct product {
     // For bytes only; null otherwise.
     const int32_t *bias;
     const float *scales;
+    size_t threads; // A peer whose count belongs to the process sets it back to 1 when its state is destroyed.
 };
 
 // Does all that can be done before the inputs are known. Returns null if the peer refuses.

@@ -1,43 +1,83 @@
-// XNNPACK's 1x1 convolution: its only product with a scale for each channel, and the same GEMM kernels.
-#include <cpuinfo.h>
-#include <xnnpack.h>
-
+// XNNPACK's fully connected operators and its softmax. ExecuTorch's wheel has the library but not its headers.
 #include <cstdlib>
 #include <cstring>
 
 #include "peer.h"
 
+typedef struct xnn_operator *operation;
+typedef struct pthreadpool *pool;
+
+// Those that return an int return 0 for success.
+extern "C" {
+extern bool cpuinfo_isa[];
+bool cpuinfo_initialize();
+pool pthreadpool_create(size_t threads);
+void pthreadpool_destroy(pool);
+int xnn_initialize(const void *allocator);
+int xnn_create_fully_connected_nc_qs8_qc8w(size_t k, size_t n, size_t a_stride, size_t c_stride, int8_t a_zero,
+                                           float a_scale, const float *scales, const void *b, const int32_t *bias,
+                                           int8_t c_zero, float c_scale, int8_t lowest, int8_t highest, uint32_t flags,
+                                           void *weights_cache, operation *);
+int xnn_reshape_fully_connected_nc_qs8_qc8w(operation, size_t m, pool);
+int xnn_setup_fully_connected_nc_qs8_qc8w(operation, const void *a, void *c);
+int xnn_create_softmax_nc_f32(uint32_t flags, operation *);
+int xnn_reshape_softmax_nc_f32(operation, size_t n, size_t x_stride, size_t y_stride, size_t rows, pool);
+int xnn_setup_softmax_nc_f32(operation, const void *x, void *y);
+int xnn_run_operator(operation, pool);
+int xnn_delete_operator(operation);
+}
+
 struct State {
-    product p;
-    xnn_operator_t convolution;
-    void *c;
+    const void *input;
+    pool threads;
+    int (*bind)(operation, const void *, void *);
+    operation made = nullptr;
+    void *output = nullptr;
 };
 
-void *peer_create(const product *p) {
+static bool start() {
 #ifdef __x86_64__
-    // It has no switch of its own, but chooses its kernels from this table.
+    // It has no switch of its own, but chooses its kernels from these fields of cpuinfo's `struct cpuinfo_x86_isa`.
+    enum { AVX_VNNI = 23, AVX512F = 29 };
     const char *cap = std::getenv("KERNWRIGHT_MAX_ISA");
     if (cap && !std::strcmp(cap, "avx2") && cpuinfo_initialize())
-        cpuinfo_isa.avx512f = false;
+        cpuinfo_isa[AVX_VNNI] = cpuinfo_isa[AVX512F] = false;
 #endif
-    xnn_operator_t convolution;
-    if (xnn_initialize(nullptr) != xnn_status_success ||
-        xnn_create_convolution2d_nhwc_qc8(0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, p->k, p->n, p->k, p->n, 0, 1.0f, p->scales,
-                                          static_cast<const int8_t *>(p->b), p->bias, 0, 1.0f, -128, 127, 0,
-                                          &convolution) != xnn_status_success)
-        return nullptr;
-    return new State{*p, convolution, nullptr};
+    return xnn_initialize(nullptr) == 0;
+}
+
+static bool plan_product(State &s, const product &p) {
+    s.bind = xnn_setup_fully_connected_nc_qs8_qc8w;
+    return xnn_create_fully_connected_nc_qs8_qc8w(p.k, p.n, p.k, p.n, 0, 1.0f, p.scales, p.b, p.bias, 0, 1.0f, -128,
+                                                  127, 0, nullptr, &s.made) == 0 &&
+           xnn_reshape_fully_connected_nc_qs8_qc8w(s.made, p.m, s.threads) == 0;
+}
+
+static bool plan_softmax(State &s, const product &p) {
+    s.bind = xnn_setup_softmax_nc_f32;
+    return xnn_create_softmax_nc_f32(0, &s.made) == 0 &&
+           xnn_reshape_softmax_nc_f32(s.made, p.n, p.n, p.n, p.m, s.threads) == 0;
+}
+
+// With no `b`, this is the softmax of `m` rows of `n` floats.
+void *peer_create(const product *p) {
+    auto s = new State{p->a, p->threads > 1 ? pthreadpool_create(p->threads) : nullptr, nullptr};
+    if (start() && (p->b ? plan_product(*s, *p) : plan_softmax(*s, *p)))
+        return s;
+    peer_destroy(s);
+    return nullptr;
 }
 
 void peer_run(void *state, void *c) {
     auto s = static_cast<State *>(state);
-    if (c != s->c)
-        xnn_setup_convolution2d_nhwc_qc8(s->convolution, 1, 1, s->p.m, static_cast<const int8_t *>(s->p.a),
-                                         static_cast<int8_t *>(s->c = c), nullptr);
-    xnn_run_operator(s->convolution, nullptr);
+    if (c != s->output)
+        s->bind(s->made, s->input, s->output = c);
+    xnn_run_operator(s->made, s->threads);
 }
 
 void peer_destroy(void *state) {
-    xnn_delete_operator(static_cast<State *>(state)->convolution);
-    delete static_cast<State *>(state);
+    auto s = static_cast<State *>(state);
+    xnn_delete_operator(s->made);
+    pthreadpool_destroy(s->threads);
+    delete s;
 }

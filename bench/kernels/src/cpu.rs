@@ -1,5 +1,7 @@
 //! What this CPU can do, and the settings that make the peers use it.
 
+use harness::Bench;
+
 /// The CPU, as far as `KERNWRIGHT_MAX_ISA` lets us use it.
 pub struct Cpu {
     /// The cap is `avx2`, so peers should be held to it too.
@@ -17,7 +19,7 @@ impl Cpu {
     /// No other thread may be running.
     pub unsafe fn prepare() -> Self {
         let held_to_avx2 = std::env::var("KERNWRIGHT_MAX_ISA").is_ok_and(|cap| cap == "avx2");
-        let mut settings = vec![("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("RAYON_NUM_THREADS", "1")];
+        let mut settings = vec![("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")];
         if held_to_avx2 {
             settings.extend([
                 ("DNNL_MAX_CPU_ISA", "AVX2"),
@@ -36,6 +38,24 @@ impl Cpu {
         #[cfg(not(target_arch = "x86_64"))]
         let (f32_peak, i8_peak) = (None, None);
         Self { held_to_avx2, f32_peak, i8_peak }
+    }
+
+    pub fn has_avx512(&self) -> bool {
+        kernwright_kernels::gemm_f32::selected().name() == "avx512"
+    }
+
+    /// Whether it is an x86 without VNNI, where oneDNN's int8 sums saturate.
+    pub fn lacks_vnni(&self) -> bool {
+        cfg!(target_arch = "x86_64") && !kernwright_kernels::gemm_i8::selected().name().contains("vnni")
+    }
+
+    /// The file of ggml's adapter, whose kernels are those for x86-64 with AVX2 or more.
+    pub fn ggml(&self, bench: &mut Bench) -> Option<&'static str> {
+        if !kernwright_kernels::gemm_f32::selected().name().starts_with("avx") {
+            bench.skip("ggml", "its adapter needs AVX2");
+            return None;
+        }
+        Some(if self.held_to_avx2 { "ggml-avx2" } else { "ggml" })
     }
 }
 

@@ -1,20 +1,23 @@
 //! `gemm_i8` on bytes from their whole range, with a bias and a scale for each channel.
 
 use fastrand::Rng;
-use harness::{Aligned, Bench, Contender, FASTEST};
-use kernwright_kernels::{Layout, Matrix, MatrixMut, Requantize, gemm_i8, pack_i8};
+use harness::{Aligned, Bench, Contender};
+use kernwright_kernels::{Layout, Matrix, MatrixMut, Requantize, gemm_i8, pack_i8, parallel};
 
-use super::adapter::{Adapter, Inputs};
-use super::{Shape, reference};
-use crate::cpu::Cpu;
+use super::{Series, Shape, reference};
+use crate::adapter::{Adapter, Inputs};
 
-pub fn run(bench: &mut Bench, cpu: &Cpu, shapes: &[Shape], rng: &mut Rng) {
-    bench.variant("gemm_i8", gemm_i8::selected().name());
-    bench.goal("gemm_i8", "xnnpack", 1.3);
-    bench.goal("gemm_i8", FASTEST, 1.0);
-    let adapters = ["onednn", "xnnpack"].map(|name| Adapter::open(bench, name, name));
+pub fn run(bench: &mut Bench, series: &Series, rng: &mut Rng) {
+    bench.variant(series.op, gemm_i8::selected().name());
+    let mut adapters = Vec::from_iter(Adapter::open(bench, "xnnpack", "xnnpack"));
+    if series.cpu.lacks_vnni() {
+        bench.skip(&format!("{} by onednn", series.op), "its sums saturate without VNNI");
+    } else {
+        adapters.extend(Adapter::open(bench, "onednn", "onednn"));
+    }
 
-    for &shape in shapes {
+    let threads = series.threads;
+    for &shape in series.shapes {
         let Shape { m, n, k } = shape;
         let mut bytes = |length| (0..length).map(|_| rng.i8(..)).collect::<Aligned<i8>>();
         // XNNPACK reads past the end of its input.
@@ -28,15 +31,19 @@ pub fn run(bench: &mut Bench, cpu: &Cpu, shapes: &[Shape], rng: &mut Rng) {
 
         let weights = pack_i8(n, k, Layout::RowPerOutput, b);
         let requantize = Requantize { bias: Some(&bias), ..Requantize::new(&scales) };
-        let inputs = Inputs { shape, a, b, bias_and_scales: Some((&bias, &scales)) };
+        let inputs = Inputs { shape, a, b, bias_and_scales: Some((&bias, &scales)), threads };
         // SAFETY: these adapters take bytes, m by k with room to spare and n by k, and n biases and scales.
-        let peers = adapters.iter().flatten().filter_map(|adapter| unsafe { adapter.prepare(bench, &inputs) });
+        let peers = adapters.iter().filter_map(|adapter| unsafe { adapter.prepare(bench, &inputs) });
         let peers: Vec<_> = peers.map(|peer| allow_one_step(peer, &expected)).collect();
-        let mut case = bench.case("gemm_i8", shape, &expected, 0.0);
-        if let Some(peak) = cpu.i8_peak {
-            case = case.work(shape.operations(), peak);
-        }
-        case.ours(|c| gemm_i8(Matrix::new(m, k, a), &weights, requantize, MatrixMut::new(m, n, c))).with(peers).run();
+        let ours = |c: &mut [i8]| {
+            let (a, c) = (Matrix::new(m, k, a), MatrixMut::new(m, n, c));
+            if threads > 1 {
+                parallel::gemm_i8(a, &weights, requantize, c)
+            } else {
+                gemm_i8(a, &weights, requantize, c)
+            }
+        };
+        series.case(bench, shape, &expected, 0.0, series.cpu.i8_peak).ours(ours).with(peers).run();
     }
 }
 

@@ -25,9 +25,10 @@ pub fn prepare<'a>(
     shape: Shape,
     a: &[f32],
     blocks: &[BlockQ4],
+    threads: usize,
 ) -> Result<Contender<'a, f32>> {
     let Shape { m, n, k } = shape;
-    let mut builder = Session::builder(environment)?.with_intra_threads(1).map_err(|error| anyhow!("{error}"))?;
+    let mut builder = Session::builder(environment)?.with_intra_threads(threads).map_err(|error| anyhow!("{error}"))?;
     let session = builder.commit_from_memory(&model(shape, blocks).0)?;
     let mut binding = session.create_binding()?;
     binding.bind_input("a", &Tensor::from_array(([m, k], a.to_vec()))?)?;

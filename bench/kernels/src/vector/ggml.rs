@@ -18,9 +18,8 @@ struct Block {
 pub struct Ggml(unsafe extern "C" fn(*const f32, *mut Block, i64));
 
 impl Ggml {
-    pub fn open(held_to_avx2: bool) -> Result<Self> {
-        let library =
-            Library::open(Path::new(env!("OUT_DIR")).join(if held_to_avx2 { "ggml-avx2.so" } else { "ggml.so" }))?;
+    pub fn open(file: &str) -> Result<Self> {
+        let library = Library::open(Path::new(env!("OUT_DIR")).join(file).with_extension("so"))?;
         // SAFETY: the type is that of ggml's quants.h.
         Ok(Self(unsafe { library.function("quantize_row_q8_0") }))
     }

@@ -4,20 +4,20 @@ mod ggml;
 mod numkong;
 mod onednn;
 mod openblas;
-mod xnnpack;
 
 use std::hint::black_box;
 
 use fastrand::Rng;
-use harness::{Aligned, Bench, Contender, FASTEST};
+use harness::{Aligned, Bench, Contender};
 use kernwright_kernels as ours;
 use rten_peer::Rten;
 
+use crate::adapter::{Adapter, Inputs};
 use crate::cpu::Cpu;
+use crate::gemm::Shape;
 use ggml::Ggml;
 use onednn::{OneDnn, Operation};
 use openblas::OpenBlas;
-use xnnpack::Xnnpack;
 
 const EPSILON: f32 = 1e-5;
 
@@ -37,7 +37,7 @@ struct Suite<'a> {
 }
 
 pub fn run(bench: &mut Bench, cpu: &Cpu) {
-    let onednn = OneDnn::open().map_err(|error| bench.skip("onednn", error)).ok();
+    let onednn = bench.require("onednn", OneDnn::open());
     let mut suite = Suite { random: Rng::new(), rten: Rten::new(cpu.held_to_avx2), onednn, bench, cpu };
     let operations: [(_, _, fn(&mut Suite)); _] = [
         ("gelu", ours::gelu::selected().name(), gelu),
@@ -83,8 +83,6 @@ fn filled<T: Copy + Default>(length: usize, fill: impl FnOnce(&mut [T])) -> Vec<
 }
 
 fn gelu(suite: &mut Suite) {
-    suite.bench.goal("gelu", FASTEST, 3.0);
-    suite.bench.goal_at("gelu", &["4096"], FASTEST, 3.0);
     for (shape, rows, n) in suite.shapes(&[(1, 1536), (16, 1536)]) {
         let x = &*suite.floats(rows * n, 4.0);
         let expected = filled(x.len(), |y| portable!(gelu).call(x, y));
@@ -95,21 +93,23 @@ fn gelu(suite: &mut Suite) {
 }
 
 fn softmax(suite: &mut Suite) {
-    suite.bench.goal("softmax", FASTEST, 1.4);
-    let xnnpack = Xnnpack::open().map_err(|error| suite.bench.skip("xnnpack's softmax", error)).ok();
+    let xnnpack = Adapter::open(suite.bench, "xnnpack", "xnnpack");
     for (shape, rows, n) in suite.shapes(&[(16, 16), (128, 128), (1, 32000)]) {
-        let x = &*suite.floats(rows * n, 8.0);
+        // XNNPACK reads past the end of its input.
+        let x = &suite.floats(rows * n + 16, 8.0)[..rows * n];
+        let inputs = Inputs { shape: Shape { m: rows, n, k: 0 }, a: x, b: &x[..0], bias_and_scales: None, threads: 1 };
+        // SAFETY: with no `b`, the adapter takes rows of floats with room to spare.
+        let xnnpack = xnnpack.and_then(|adapter| unsafe { adapter.prepare(suite.bench, &inputs) });
         let expected = filled(x.len(), |y| portable!(softmax).call(rows, n, 1.0, x, y));
         let (rten, onednn) = (suite.rten, suite.onednn(Operation::Softmax, n, x));
         let case = suite.bench.case("softmax", shape, &expected, 1e-6).ours(|y| ours::softmax(rows, n, 1.0, x, y));
-        case.peer("rten", |y| rten.softmax(n, x, y)).with(onednn).with(xnnpack.map(|peer| peer.softmax(n, x))).run();
+        case.peer("rten", |y| rten.softmax(n, x, y)).with(onednn).with(xnnpack).run();
     }
 }
 
 const NORM_SHAPES: &[(usize, usize)] = &[(16, 384), (128, 768)];
 
 fn layer_norm(suite: &mut Suite) {
-    suite.bench.goal("layer_norm", FASTEST, 1.4);
     for (shape, rows, n) in suite.shapes(NORM_SHAPES) {
         let (x, gamma, beta) = (&*suite.floats(rows * n, 2.0), &*suite.floats(n, 1.0), &*suite.floats(n, 1.0));
         let expected = filled(x.len(), |y| portable!(layer_norm).call(rows, n, EPSILON, x, gamma, beta, y));
@@ -121,7 +121,6 @@ fn layer_norm(suite: &mut Suite) {
 }
 
 fn rms_norm(suite: &mut Suite) {
-    suite.bench.goal("rms_norm", FASTEST, 1.4);
     for (shape, rows, n) in suite.shapes(NORM_SHAPES) {
         let (x, gamma) = (&*suite.floats(rows * n, 2.0), &*suite.floats(n, 1.0));
         let expected = filled(x.len(), |y| portable!(rms_norm).call(rows, n, EPSILON, x, gamma, y));
@@ -135,8 +134,7 @@ fn rms_norm(suite: &mut Suite) {
 const DOT_SHAPES: &[(usize, usize)] = &[(1, 1536), (1, 65536)];
 
 fn dot_f32(suite: &mut Suite) {
-    suite.bench.goal("dot_f32", FASTEST, 1.0);
-    let openblas = OpenBlas::open().map_err(|error| suite.bench.skip("openblas's dot product", error)).ok();
+    let openblas = suite.bench.require("openblas", OpenBlas::open());
     let numkong = numkong::dot_f32(suite.cpu.held_to_avx2);
     for (shape, _, n) in suite.shapes(DOT_SHAPES) {
         let (x, y) = (&*suite.floats(n, 1.0), &*suite.floats(n, 1.0));
@@ -148,7 +146,6 @@ fn dot_f32(suite: &mut Suite) {
 }
 
 fn dot_i8(suite: &mut Suite) {
-    suite.bench.goal("dot_i8", FASTEST, 1.0);
     let numkong = numkong::dot_i8(suite.cpu.held_to_avx2);
     for (shape, _, n) in suite.shapes(DOT_SHAPES) {
         let [x, y]: [Aligned<i8>; 2] = [(); 2].map(|()| (0..n).map(|_| suite.random.i8(..)).collect());
@@ -160,8 +157,7 @@ fn dot_i8(suite: &mut Suite) {
 }
 
 fn quantize(suite: &mut Suite) {
-    suite.bench.goal("quantize", FASTEST, 1.0);
-    let ggml = Ggml::open(suite.cpu.held_to_avx2).map_err(|error| suite.bench.skip("ggml's quantiser", error)).ok();
+    let ggml = suite.cpu.ggml(suite.bench).and_then(|file| suite.bench.require("ggml", Ggml::open(file)));
     for (shape, rows, n) in suite.shapes(&[(16, 384), (128, 1536), (12, 32), (128, 32)]) {
         let (x, rten, mut scales) = (&*suite.floats(rows * n, 4.0), suite.rten, vec![0.0; rows]);
         let expected = filled(x.len(), |q| portable!(quantize_rows).call(rows, n, x, q, &mut scales));

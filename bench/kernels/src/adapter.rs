@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use harness::{Bench, Contender, Library};
 
-use super::Shape;
+use crate::gemm::Shape;
 
 /// `struct product` of peers/peer.h.
 #[repr(C)]
@@ -16,6 +16,7 @@ struct Product {
     b: *const c_void,
     bias: *const i32,
     scales: *const f32,
+    threads: usize,
 }
 
 /// One product's inputs, laid out as peers/peer.h says.
@@ -24,6 +25,7 @@ pub struct Inputs<'a, A, B> {
     pub a: &'a [A],
     pub b: &'a [B],
     pub bias_and_scales: Option<(&'a [i32], &'a [f32])>,
+    pub threads: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -43,16 +45,18 @@ impl Drop for State {
     }
 }
 
-/// A process has one libstdc++, and oneDNN needs the one beside it. So this must precede the loading of any C++ peer.
-pub fn load_newest_cxx_runtime() {
-    // If it is missing, so is oneDNN, and that is reported.
-    let _ = Library::open(harness::installed("bench-onednn").join("lib/libstdc++.so.6"));
+/// A process has one of each, and oneDNN needs the ones beside it. So this must precede the loading of any C++ peer.
+pub fn load_newest_runtimes() {
+    for runtime in ["libstdc++.so.6", "libgomp.so.1"] {
+        // If it is missing, so is oneDNN, and that is reported.
+        let _ = Library::open(harness::installed("bench-onednn").join("lib").join(runtime));
+    }
 }
 
 impl Adapter {
-    /// Opens the library that the build made as `file`, or reports why not.
+    /// Opens the library that the build made as `file`, or fails the run.
     pub fn open(bench: &mut Bench, name: &'static str, file: &str) -> Option<Self> {
-        Self::load(name, file).map_err(|error| bench.skip(name, format!("{error:#}"))).ok()
+        bench.require(name, Self::load(name, file))
     }
 
     fn load(name: &'static str, file: &str) -> Result<Self> {
@@ -66,18 +70,18 @@ impl Adapter {
         }
     }
 
-    /// Lets the peer pack its weights. `None`, and a report, if it refuses the shape.
+    /// Lets the peer pack its weights. `None`, and a failed run, if it refuses the shape.
     ///
     /// # Safety
     /// The inputs and `A` must be of the types and sizes that this adapter takes for the shape.
     pub unsafe fn prepare<'a, A, B>(self, bench: &mut Bench, inputs: &Inputs<'a, A, B>) -> Option<Contender<'a, A>> {
-        let Inputs { shape, a, b, bias_and_scales } = *inputs;
+        let Inputs { shape, a, b, bias_and_scales, threads } = *inputs;
         let (bias, scales) = bias_and_scales.map(|(bias, scales)| (bias.as_ptr(), scales.as_ptr())).unwrap_or_default();
+        let b = if b.is_empty() { std::ptr::null() } else { b.as_ptr().cast() };
         // SAFETY: the caller vouches for the buffers, and the contender borrows them.
-        let state =
-            unsafe { (self.create)(&Product { shape, a: a.as_ptr().cast(), b: b.as_ptr().cast(), bias, scales }) };
+        let state = unsafe { (self.create)(&Product { shape, a: a.as_ptr().cast(), b, bias, scales, threads }) };
         if state.is_null() {
-            bench.skip(&format!("{shape} by {}", self.name), "it refused the shape");
+            bench.fail(&format!("{shape} by {}", self.name), "it refused the shape");
             return None;
         }
         let state = State(self, state);
