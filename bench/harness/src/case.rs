@@ -3,12 +3,15 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use crate::threads::{Neighbours, wait_for_workers_to_sleep};
 use crate::{Aligned, Bench, Row};
 
 /// Short enough that most samples see no interrupt, and long enough to dwarf the clock.
 const SAMPLE: Duration = Duration::from_micros(100);
 /// Workers take this long to wake and to spread over the cores, and a threaded contender is then timed for as long.
 const THREADED_TURN: Duration = Duration::from_millis(8);
+/// More than the drift of a clock, and less than the gain from vectors twice as wide.
+const FAR_ABOVE_PEAK: f64 = 1.7;
 const FEWEST_ROUNDS: usize = 7;
 /// The name of our own contender.
 pub const OURS: &str = "ours";
@@ -127,12 +130,23 @@ pub struct Case<'a, T> {
     tolerance: f64,
     least_seconds: Option<f64>,
     is_threaded: bool,
+    is_capped: bool,
     contenders: Vec<Contender<'a, T>>,
 }
 
 impl<'a, T: Element> Case<'a, T> {
     pub(crate) fn new(bench: &'a mut Bench, op: String, shape: String, expected: &'a [T], tolerance: f64) -> Self {
-        Self { bench, op, shape, expected, tolerance, least_seconds: None, is_threaded: false, contenders: Vec::new() }
+        Self {
+            bench,
+            op,
+            shape,
+            expected,
+            tolerance,
+            least_seconds: None,
+            is_threaded: false,
+            is_capped: false,
+            contenders: Vec::new(),
+        }
     }
 
     /// Adds [`Contender::ours`].
@@ -156,7 +170,14 @@ impl<'a, T: Element> Case<'a, T> {
         Self { least_seconds: Some(operations / peak), ..self }
     }
 
-    /// For contenders with thread pools of their own. Each takes long turns, with the others' workers asleep.
+    /// For peers that are held to the instruction set whose peak [`Case::work`] was given. One that is far above that
+    /// peak has escaped, and fails the run.
+    pub fn capped(self) -> Self {
+        Self { is_capped: true, ..self }
+    }
+
+    /// For contenders with thread pools of their own. Each takes long turns, with the others' workers asleep. The case is
+    /// skipped if other programs keep the cores busy.
     pub fn threaded(self) -> Self {
         Self { is_threaded: true, ..self }
     }
@@ -178,9 +199,18 @@ impl<'a, T: Element> Case<'a, T> {
             false
         });
         let Some(ours) = self.contenders.iter().position(|contender| contender.name == OURS) else { return };
+        let neighbours = self.is_threaded.then(Neighbours::watch);
         let seconds = self.measure(&mut output);
+        if neighbours.is_some_and(|neighbours| neighbours.were_busy()) {
+            self.bench.skip(&format!("{} {}", self.op, self.shape), "other programs kept the cores busy");
+            return;
+        }
         for (index, peer) in self.contenders.iter().enumerate().filter(|&(index, _)| index != ours) {
             let row = Row::new(&self.op, &self.shape, &peer.name, seconds[ours], seconds[index]);
+            if self.is_capped && self.least_seconds.is_some_and(|least| least > FAR_ABOVE_PEAK * seconds[index]) {
+                self.bench.fail(&format!("{} {} by {}", self.op, self.shape, peer.name), "it outruns its cap");
+                continue;
+            }
             self.bench.record(Row { share_of_peak: self.least_seconds.map(|least| least / seconds[ours]), ..row });
         }
     }
@@ -196,20 +226,6 @@ impl<'a, T: Element> Case<'a, T> {
             }
         }
         runs.iter_mut().map(|(_, samples, _)| median(samples)).collect()
-    }
-}
-
-/// Workers spin for a while after their last task, and would take a core from the next contender.
-fn wait_for_workers_to_sleep() {
-    let running_threads = || {
-        let threads = std::fs::read_dir("/proc/self/task").expect("threaded measurements need Linux").flatten();
-        let states = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
-        states.filter(|status| status.contains("State:\tR")).count()
-    };
-    let start = Instant::now();
-    while running_threads() > 1 {
-        assert!(start.elapsed().as_secs() < 30, "a peer's workers never sleep; unset OMP_WAIT_POLICY");
-        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -263,6 +279,15 @@ mod tests {
         assert_eq!(status_after(unopened), ExitCode::FAILURE);
         assert_eq!(status_after(|bench| bench.goal("one", "absent", 1.0)), ExitCode::FAILURE);
         assert_eq!(status_after(|bench| bench.case("one", 2, &[1], 0.0).ours(|y| y[0] = 1).run()), ExitCode::FAILURE);
+    }
+
+    #[test]
+    fn a_peer_far_above_its_cap_fails_the_run() {
+        let status = status_after(|bench| {
+            let case = bench.case("one", 2, &[1], 0.0).work(1e9, 1.0).capped();
+            case.ours(|y| y[0] = 1).peer("uncapped", |y| y[0] = 1).run();
+        });
+        assert_eq!(status, ExitCode::FAILURE);
     }
 
     #[test]

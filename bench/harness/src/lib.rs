@@ -21,6 +21,7 @@ mod chart;
 mod library;
 mod options;
 mod report;
+mod threads;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

@@ -1,7 +1,4 @@
 // XNNPACK's fully connected operators and its softmax. ExecuTorch's wheel has the library but not its headers.
-#include <cstdlib>
-#include <cstring>
-
 #include "peer.h"
 
 typedef struct xnn_operator *operation;
@@ -9,8 +6,6 @@ typedef struct pthreadpool *pool;
 
 // Those that return an int return 0 for success.
 extern "C" {
-extern bool cpuinfo_isa[];
-bool cpuinfo_initialize();
 pool pthreadpool_create(size_t threads);
 void pthreadpool_destroy(pool);
 int xnn_initialize(const void *allocator);
@@ -35,17 +30,6 @@ struct State {
     void *output = nullptr;
 };
 
-static bool start() {
-#ifdef __x86_64__
-    // It has no switch of its own, but chooses its kernels from these fields of cpuinfo's `struct cpuinfo_x86_isa`.
-    enum { AVX_VNNI = 23, AVX512F = 29 };
-    const char *cap = std::getenv("KERNWRIGHT_MAX_ISA");
-    if (cap && !std::strcmp(cap, "avx2") && cpuinfo_initialize())
-        cpuinfo_isa[AVX_VNNI] = cpuinfo_isa[AVX512F] = false;
-#endif
-    return xnn_initialize(nullptr) == 0;
-}
-
 static bool plan_product(State &s, const product &p) {
     s.bind = xnn_setup_fully_connected_nc_qs8_qc8w;
     return xnn_create_fully_connected_nc_qs8_qc8w(p.k, p.n, p.k, p.n, 0, 1.0f, p.scales, p.b, p.bias, 0, 1.0f, -128,
@@ -62,7 +46,7 @@ static bool plan_softmax(State &s, const product &p) {
 // With no `b`, this is the softmax of `m` rows of `n` floats.
 void *peer_create(const product *p) {
     auto s = new State{p->a, p->threads > 1 ? pthreadpool_create(p->threads) : nullptr, nullptr};
-    if (start() && (p->b ? plan_product(*s, *p) : plan_softmax(*s, *p)))
+    if (xnn_initialize(nullptr) == 0 && (p->b ? plan_product(*s, *p) : plan_softmax(*s, *p)))
         return s;
     peer_destroy(s);
     return nullptr;

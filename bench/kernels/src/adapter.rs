@@ -53,6 +53,23 @@ pub fn load_newest_runtimes() {
     }
 }
 
+/// XNNPACK has no switch. It chooses its kernels as it is loaded, from flags in the library that this loads first.
+pub fn hold_xnnpack_to_avx2() -> Result<()> {
+    /// The offsets of `avxvnni` and `avx512f` in cpuinfo's `struct cpuinfo_x86_isa`.
+    const NEWER_FEATURES: [usize; 2] = [23, 29];
+    let file = harness::installed("bench-executorch").join("executorch/lib/libexecutorch_threadpool.so");
+    let library = Library::open(file)?;
+    // SAFETY: the types are those of cpuinfo.h, whose struct is a run of `bool`s, and no other thread is using it.
+    unsafe {
+        ensure!(library.function::<unsafe extern "C" fn() -> bool>("cpuinfo_initialize")(), "cpuinfo did not start");
+        let features: *mut bool = library.function("cpuinfo_isa");
+        for offset in NEWER_FEATURES {
+            features.add(offset).write(false);
+        }
+    }
+    Ok(())
+}
+
 impl Adapter {
     /// Opens the library that the build made as `file`, or fails the run.
     pub fn open(bench: &mut Bench, name: &'static str, file: &str) -> Option<Self> {

@@ -20,6 +20,9 @@ fn main() -> ExitCode {
     }
     goals::declare(&mut bench, &cpu);
     adapter::load_newest_runtimes();
+    if cpu.held_to_avx2 {
+        bench.require("xnnpack", adapter::hold_xnnpack_to_avx2());
+    }
     // First, since threads that start after the pinning would share its one core.
     gemm::run_on_all_cores(&mut bench, &cpu);
     bench.pin();

@@ -71,6 +71,9 @@ impl Series<'_> {
         if let Some(peak) = peak {
             case = case.work(shape.operations(), peak * self.threads as f64);
         }
+        if self.cpu.held_to_avx2 {
+            case = case.capped();
+        }
         if self.threads > 1 { case.threaded() } else { case }
     }
 }
