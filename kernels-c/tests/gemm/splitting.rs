@@ -51,7 +51,7 @@ fn threads_give_what_one_thread_gives() {
     let rng = &mut Rng::with_seed(8);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     // Split by rows, by columns, and not at all.
-    for shape @ (m, n, k) in [(200, 41, 416), (5, 650, 1024), (3, 40, 32), (0, 0, 0)] {
+    for shape @ (m, n, k) in [(400, 41, 608), (5, 650, 3072), (3, 40, 32), (0, 650, 4096), (0, 0, 0)] {
         let (a, bias, scales) = (floats(rng, m * k), floats(rng, n), vec![1e-4; n]);
         let finish = Finish { bias: Some(&bias), activation: Activation::Relu };
         let weights_f32 = pack_f32(n, k, Layout::RowPerInput, &floats(rng, n * k));
@@ -61,7 +61,9 @@ fn threads_give_what_one_thread_gives() {
         macro_rules! compare {
             ($product:ident, $a:expr, $($argument:expr),*) => {
                 let threaded = pool.install(|| through_views(shape, $a, |a, c| parallel::$product(a, $($argument),*, c)));
-                assert!(threaded == through_views(shape, $a, |a, c| $product(a, $($argument),*, c)), "{shape:?}");
+                let from_outside = through_views(shape, $a, |a, c| parallel::$product(a, $($argument),*, c));
+                let alone = through_views(shape, $a, |a, c| $product(a, $($argument),*, c));
+                assert!(threaded == alone && from_outside == alone, "{shape:?}");
             };
         }
         compare!(gemm_f32, &a, &weights_f32, finish);
