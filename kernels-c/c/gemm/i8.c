@@ -10,6 +10,8 @@
 _Static_assert(BUFFER_INPUTS >= DOT_ROWS * MOST_DEPTH, "the buffer is too small for the longest rows");
 
 #define BLOCK_ROWS 96
+// Tiles of up to this many rows in all are finished together, since setting that up takes as long as a shallow tile.
+#define GROUP_ROWS 16
 // One row leaves registers for the widest tile.
 #define ROW_STRIPS (DOT_ROWS == 1 ? MOST_TILE_STRIPS : I8_TILE_STRIPS)
 #define PANEL_COLUMNS (ROW_STRIPS * DOT_LANES)
@@ -27,7 +29,43 @@ struct tile_job {
     int32_t (*sums)[PANEL_COLUMNS];
 };
 
+#ifdef I8_ROW_CHAINS
+// Under this, adding up the chains costs more than they gain.
+#define LEAST_STREAMED_DEPTH 192
+
+// One row waits only for its weights, and they come quickest as one stream. So it takes a strip at a time, in several
+// chains of sums.
+static NO_INLINE void multiply_row(const struct tile_job *job, size_t strips) {
+    const size_t depth = job->depth, turn = I8_ROW_CHAINS * DOT_DEPTH;
+    for (size_t s = 0; s < strips; s++) {
+        const int8_t *weights = job->weights + s * depth * DOT_LANES;
+        dot_sums sums[I8_ROW_CHAINS];
+        UNROLLED(chain, I8_ROW_CHAINS) sums[chain] = dot_zero();
+        size_t p = 0;
+        for (; p + turn <= depth; p += turn) {
+            UNROLLED(chain, I8_ROW_CHAINS) {
+                const size_t at = p + chain * DOT_DEPTH;
+                if (job->prefetches)
+                    prefetch(weights + at * DOT_LANES, 2 * PREFETCH_BYTES);
+                sums[chain] =
+                    i8_dot(sums[chain], i8_load_weights(weights + at * DOT_LANES), i8_load_inputs(job->inputs + at, 0));
+            }
+        }
+        NOT_UNROLLED for (; p < depth; p += DOT_DEPTH) sums[0] =
+            i8_dot(sums[0], i8_load_weights(weights + p * DOT_LANES), i8_load_inputs(job->inputs + p, 0));
+        UNROLLED(chain, I8_ROW_CHAINS - 1) sums[0] = dot_add(sums[0], sums[chain + 1]);
+        dot_store(job->sums[0] + s * DOT_LANES, PANEL_COLUMNS, sums[0]);
+    }
+}
+#endif
+
 SIMD_INLINE void tile(const struct tile_job *job, size_t cells, size_t strips) {
+#ifdef I8_ROW_CHAINS
+    if (cells == 1 && job->depth >= LEAST_STREAMED_DEPTH) {
+        multiply_row(job, strips);
+        return;
+    }
+#endif
     dot_sums sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
     UNROLLED(i, cells) UNROLLED(s, strips) sums[i][s] = dot_zero();
     const size_t depth = job->depth, stride = job->input_stride;
@@ -222,13 +260,13 @@ SIMD_INLINE void multiply(const struct product *product, int floats) {
     static const unsigned char tallest[MOST_TILE_STRIPS] = {I8_TILE_CELLS, I8_TILE_CELLS / 2, I8_TILE_CELLS / 3,
                                                             I8_TILE_CELLS / 4};
     CACHE_ALIGNED i8_input buffer[BUFFER_INPUTS];
-    CACHE_ALIGNED int32_t sums[MOST_TILE_ROWS][PANEL_COLUMNS];
+    CACHE_ALIGNED int32_t sums[GROUP_ROWS][PANEL_COLUMNS];
     CACHE_ALIGNED struct panel panel;
     int32_t row_offsets[BLOCK_ROWS];
     float row_scales[BLOCK_ROWS];
     const size_t m = product->m, k = product->k, count = product->count, a_stride = k ? product->a_stride : 0;
     const int8_t *strips_start = (const int8_t *)(product->weights + 2 * round_up(product->n, BAND_COLUMNS));
-    struct tile_job job = {.input_stride = round_up(k, RUN), .depth = round_up(k, DOT_DEPTH), .sums = sums};
+    struct tile_job job = {.input_stride = round_up(k, RUN), .depth = round_up(k, DOT_DEPTH)};
     size_t block_rows = job.input_stride * BLOCK_ROWS > BUFFER_INPUTS ? BUFFER_INPUTS / job.input_stride : BLOCK_ROWS;
     const size_t tile_rows = I8_TILE_CELLS / I8_TILE_STRIPS * DOT_ROWS;
     block_rows -= block_rows % (block_rows >= tile_rows && block_rows < m ? tile_rows : DOT_ROWS);
@@ -254,14 +292,18 @@ SIMD_INLINE void multiply(const struct product *product, int floats) {
             columns = smaller(count - j, strips * DOT_LANES);
             load_panel(product, floats, j, columns, &panel);
             job.weights = strips_start + (product->first + j) * job.depth;
+            const size_t most_cells = smaller(tallest[strips - 1], MOST_TILE_ROWS / DOT_ROWS);
             for (size_t i = 0, height; i < rows; i += height) {
-                const size_t most_cells = smaller(tallest[strips - 1], MOST_TILE_ROWS / DOT_ROWS);
-                const size_t cells = next_step(div_ceil(rows - i, DOT_ROWS), most_cells);
+                height = 0;
+                do {
+                    const size_t cells = next_step(div_ceil(rows - i - height, DOT_ROWS), most_cells);
+                    job.prefetches = i + height == 0 && count * k > NEAR_CACHE_BYTES;
+                    job.inputs = buffer + (i + height) * job.input_stride;
+                    job.sums = sums + height;
+                    tiles[cells - 1][strips - 1](&job);
+                    height = smaller(rows - i, height + cells * DOT_ROWS);
+                } while (i + height < rows && height + MOST_TILE_ROWS <= GROUP_ROWS);
                 const size_t at = (top + i) * product->c_stride + j;
-                height = smaller(rows - i, cells * DOT_ROWS);
-                job.prefetches = i == 0 && count * k > NEAR_CACHE_BYTES;
-                job.inputs = buffer + i * job.input_stride;
-                tiles[cells - 1][strips - 1](&job);
                 if (floats)
                     store_floats(product, &panel, height, columns, sums, row_offsets + i, row_scales + i,
                                  (float *)product->c + at);

@@ -13,7 +13,7 @@ use kernwright_kernels::{BlockQ4, Matrix, MatrixMut};
 /// Sizes as (m, n, k): empty ones, ones past each block of rows and of depth, every tile, and a seeded sample.
 fn shapes(rng: &mut Rng) -> Vec<(usize, usize, usize)> {
     let mut shapes = vec![(0, 5, 7), (5, 0, 7), (5, 7, 0), (4, 4, 4), (8, 8, 8), (16, 16, 16)];
-    shapes.extend([(1, 131, 70), (2, 131, 33), (301, 3, 5), (50, 2, 1100), (3, 1, 32_768)]);
+    shapes.extend([(1, 131, 70), (1, 70, 333), (2, 131, 33), (301, 3, 5), (50, 2, 1100), (3, 1, 32_768)]);
     for m in 1..=8 {
         shapes.extend([3, 7, 11, 16, 23, 32, 45, 64].map(|n| (m, n, rng.usize(1..9))));
     }

@@ -1,4 +1,4 @@
-// The integer multiply-accumulate step of the row being compiled. It is all that q4.c and i8.c know of an ISA.
+// The integer multiply-accumulate step of the variant being compiled. It is all that q4.c and i8.c know of an ISA.
 //
 // One step adds DOT_DEPTH products to each sum of a cell: DOT_ROWS rows by DOT_LANES columns. Each back end defines:
 //
@@ -11,6 +11,7 @@
 //                                      may add a term that depends only on the column, and one that depends only on
 //                                      the row; then I8_ROW_TERM(p, count) gives the second
 //   I8_TILE_CELLS, I8_TILE_STRIPS      the cells that fit in registers, and the widest tile
+//   I8_ROW_CHAINS, dot_add(a, b)       optional: how many sets of sums keep the units busy on a single strip
 //
 //   q4_input, q4_load_inputs(p, stride)
 //   q4_load_weights(p, high)           the low or the high nibbles, from 0 to 15

@@ -103,6 +103,8 @@ typedef x86_vector i8_weights, i8_inputs;
 #define q4_finish(sums, offset, stride) (sums)
 
 #ifdef VF32_AVX512
+#define I8_ROW_CHAINS 8
+#define dot_add _mm512_add_epi32
 #define I8_TILE_CELLS 24
 #define I8_TILE_STRIPS 4
 #else
