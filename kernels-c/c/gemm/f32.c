@@ -1,7 +1,10 @@
-// Products of float matrices. One tile serves packed weights, plain matrices and tiny sizes.
+// Products of float matrices. One tile serves packed weights and plain matrices.
 //
 // Packed weights are strips, one after another, each `k` vectors long. Rows of `a` are read where they are.
 #include "tiling.h"
+#if VF32_LANES > 1
+#include "tiny.h"
+#endif
 
 #if VF32_REGISTERS >= 32
 #define TILE_SUMS 24
@@ -23,6 +26,10 @@
 #define BLOCK_ROWS 144
 // The depth of a panel that is copied to the stack from a matrix that was not packed.
 #define COPY_DEPTH 128
+// Up to this many rows stream through a plain matrix at least this wide, taking this many of its rows at a time.
+#define STREAM_ROWS 2
+#define STREAM_COLUMNS 128
+#define STREAM_DEPTH 8
 
 struct tile_job {
     const float *a, *b, *start;
@@ -36,7 +43,7 @@ struct tile_job {
 
 // c = start + a * b, where a null `start` is zero. With `ragged`, the last strip of `b` has no padding to read.
 SIMD_INLINE void multiply_tile(const struct tile_job *job, size_t rows, size_t strips, int ragged) {
-    const float *a = job->a, *b = job->b, *start = job->start;
+    const float *b = job->b, *start = job->start;
     float *c = job->c;
     const size_t last_lanes = job->last_lanes, c_stride = job->c_stride;
     vf32 sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
@@ -47,7 +54,11 @@ SIMD_INLINE void multiply_tile(const struct tile_job *job, size_t rows, size_t s
             sums[i][s] = s + 1 < strips ? vf32_load(from) : vf32_load_partial(from, last_lanes);
         }
     }
-    for (size_t p = 0; p < job->depth; p++) {
+    // A pointer for every three rows, so that each address is one x86 operand.
+    const float *triples[(MOST_TILE_ROWS + 2) / 3];
+    UNROLLED(t, div_ceil(rows, 3)) triples[t] = job->a + 3 * t * job->a_stride;
+    const float *const end = job->a + job->depth;
+    for (size_t p = 0; triples[0] != end; p++) {
         vf32 weights[MOST_TILE_STRIPS];
         UNROLLED(s, strips) {
             const float *from = b + p * job->b_stride + s * job->strip_stride;
@@ -56,8 +67,12 @@ SIMD_INLINE void multiply_tile(const struct tile_job *job, size_t rows, size_t s
         if (!ragged && VF32_LANES > 1 && rows > 1)
             prefetch_far(b + p * job->b_stride, job->ahead);
         UNROLLED(i, rows) {
-            vf32 input = vf32_splat(a[i * job->a_stride + p]);
+            vf32 input = vf32_splat(triples[i / 3][i % 3 * job->a_stride]);
             UNROLLED(s, strips) sums[i][s] = vf32_fma(input, weights[s], sums[i][s]);
+        }
+        UNROLLED(t, div_ceil(rows, 3)) {
+            triples[t]++;
+            OPAQUE(triples[t]);
         }
     }
     UNROLLED(i, rows) UNROLLED(s, strips - 1) vf32_store(c + i * c_stride + s * VF32_LANES, sums[i][s]);
@@ -169,8 +184,46 @@ void gemm_f32(size_t m, size_t n, size_t k, const float *a, size_t a_stride, con
     }
 }
 
+// Adds `depth` rows of `b`, each times its input, to `lanes` columns of `c`, or to zeros unless it `resumes`.
+SIMD_INLINE void add_to_vector(size_t lanes, size_t depth, const vf32 *inputs, const float *b, size_t b_stride,
+                               bool resumes, float *c) {
+    vf32 sum = resumes ? vf32_load_partial(c, lanes) : vf32_zero();
+    UNROLLED(p, depth) sum = vf32_fma(inputs[p], vf32_load_partial(b + p * b_stride, lanes), sum);
+    vf32_store_partial(c, lanes, sum);
+}
+
+SIMD_INLINE void add_rows(size_t n, size_t depth, const float *a, const float *b, size_t b_stride, bool resumes,
+                          float *c) {
+    vf32 inputs[STREAM_DEPTH];
+    UNROLLED(p, depth) inputs[p] = vf32_splat(a[p]);
+    size_t j = 0;
+    for (; j + VF32_LANES <= n; j += VF32_LANES)
+        add_to_vector(VF32_LANES, depth, inputs, b + j, b_stride, resumes, c + j);
+    if (j < n)
+        add_to_vector(n - j, depth, inputs, b + j, b_stride, resumes, c + j);
+}
+
+// For a few rows of `a`, which wait only for `b`. That is read in the order in which it lies, where tiles would walk
+// down its columns.
+static NO_INLINE void multiply_streaming(size_t m, size_t n, size_t k, const float *a, size_t a_stride, const float *b,
+                                         size_t b_stride, float *c, size_t c_stride) {
+    for (size_t p = 0, depth; p < k; p += depth) {
+        depth = k - p >= STREAM_DEPTH ? STREAM_DEPTH : 1;
+        for (size_t i = 0; i < m; i++) {
+            if (depth == STREAM_DEPTH)
+                add_rows(n, STREAM_DEPTH, a + i * a_stride + p, b + p * b_stride, b_stride, p > 0, c + i * c_stride);
+            else
+                add_rows(n, 1, a + i * a_stride + p, b + p * b_stride, b_stride, p > 0, c + i * c_stride);
+        }
+    }
+}
+
 NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, size_t a_stride, bool transposed,
                                   const float *b, size_t b_stride, float *c, size_t c_stride) {
+    if (!transposed && m <= STREAM_ROWS && n >= STREAM_COLUMNS && k) {
+        multiply_streaming(m, n, k, a, a_stride, b, b_stride, c, c_stride);
+        return;
+    }
     CACHE_ALIGNED float panel[COPY_DEPTH * PANEL_COLUMNS];
     struct tile_job job;
     job.a_stride = k ? a_stride : 0;
@@ -200,78 +253,6 @@ NO_INLINE void matmul_f32_strided(size_t m, size_t n, size_t k, const float *a, 
     }
 }
 
-// Tiny products, up to this deep and as wide, have code for each depth, which keeps a strip of `b` in registers.
-#define TINY_DEPTH 16
-#define TINY_ROWS 4
-// Two whole strips that do not fit in the registers are quicker side by side.
-#define TOO_MANY_WEIGHTS(n, k) (VF32_LANES == 8 && (n) == 16 && (k) + TINY_ROWS >= VF32_REGISTERS)
-
-SIMD_INLINE void multiply_tiny_rows(size_t rows, size_t depth, const vf32 *weights, const float *a, float *c,
-                                    size_t stride, size_t lanes, size_t reach) {
-    vf32 sums[TINY_ROWS];
-    UNROLLED(i, rows) sums[i] = vf32_mul(vf32_splat(a[i * depth]), weights[0]);
-    UNROLLED(p, depth - 1) {
-        UNROLLED(i, rows) sums[i] = vf32_fma(vf32_splat(a[i * depth + p + 1]), weights[p + 1], sums[i]);
-    }
-    UNROLLED(i, rows) vf32_store_within(c + i * stride, lanes, reach, sums[i]);
-}
-
-SIMD_INLINE void multiply_tiny_strip(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c,
-                                     size_t lanes, size_t reach) {
-    vf32 weights[TINY_DEPTH];
-    UNROLLED(p, depth) {
-        b += p ? n : 0;
-        weights[p] = vf32_load_within(b, lanes, reach);
-    }
-    NOT_UNROLLED for (; m >= TINY_ROWS; m -= TINY_ROWS, a += TINY_ROWS * depth, c += TINY_ROWS * n)
-        multiply_tiny_rows(TINY_ROWS, depth, weights, a, c, n, lanes, reach);
-    NOT_UNROLLED for (; m; m--, a += depth, c += n) multiply_tiny_rows(1, depth, weights, a, c, n, lanes, reach);
-}
-
-// `reach` is a constant, and at least `n` if that is under one vector.
-SIMD_INLINE void multiply_tiny(size_t m, size_t n, size_t depth, const float *a, const float *b, float *c,
-                               size_t reach) {
-    // The transforms of graphics are so little work that masks and loops would add a quarter to it.
-    if (depth == 4 && (reach == 4 || VF32_LANES <= 8) && m == 4 && n == 4) {
-        multiply_tiny_strip(4, 4, 4, a, b, c, 4, 4);
-        return;
-    }
-    size_t j = 0;
-    if (reach > VF32_LANES) {
-        NOT_UNROLLED for (; n - j >= VF32_LANES; j += VF32_LANES)
-            multiply_tiny_strip(m, n, depth, a, b + j, c + j, VF32_LANES, VF32_LANES);
-        if (j == n)
-            return;
-    }
-    multiply_tiny_strip(m, n, depth, a, b + j, c + j, n - j, reach);
-}
-
-// A function for each depth and reach. They take the arguments of `matmul_f32`, so that it only has to jump.
-#define TINY_FUNCTION(reach, depth)                                                                                    \
-    static void tiny_##reach##_##depth(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {       \
-        (void)k;                                                                                                       \
-        multiply_tiny(m, n, depth, a, b, c, reach);                                                                    \
-    }
-#define TINY_POINTER(reach, depth) tiny_##reach##_##depth,
-#define TINY_FOUR(each, reach, a, b, c, d) each(reach, a) each(reach, b) each(reach, c) each(reach, d)
-#define TINY_DEPTHS(each, reach)                                                                                       \
-    TINY_FOUR(each, reach, 1, 2, 3, 4)                                                                                 \
-    TINY_FOUR(each, reach, 5, 6, 7, 8) TINY_FOUR(each, reach, 9, 10, 11, 12) TINY_FOUR(each, reach, 13, 14, 15, 16)
-
-#if VF32_LANES > 1
-TINY_DEPTHS(TINY_FUNCTION, 16)
-#if VF32_LANES > 8
-TINY_DEPTHS(TINY_FUNCTION, 4)
-TINY_DEPTHS(TINY_FUNCTION, 8)
-#define TINY_ROW(reach) {TINY_DEPTHS(TINY_POINTER, reach)}
-#else
-#define TINY_ROW(reach) {TINY_DEPTHS(TINY_POINTER, 16)}
-#endif
-// By (n - 1) / 4 and k - 1.
-typedef void tiny_function(size_t, size_t, size_t, const float *, const float *, float *);
-static tiny_function *const tiny[4][TINY_DEPTH] = {TINY_ROW(4), TINY_ROW(8), TINY_ROW(16), TINY_ROW(16)};
-#endif
-
 // A product one or two strips wide, with no copy and no table.
 SIMD_INLINE void multiply_narrow(size_t m, size_t n, size_t k, const float *a, const float *b, float *c,
                                  size_t strips) {
@@ -294,10 +275,10 @@ static NO_INLINE void multiply_dense(size_t m, size_t n, size_t k, const float *
         matmul_f32_strided(m, n, k, a, k, 0, b, n, c, n);
 }
 
-void matmul_f32(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
+LINE_ALIGNED void matmul_f32(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {
 #if VF32_LANES > 1
-    if (((n - 1) | (k - 1)) < TINY_DEPTH && !TOO_MANY_WEIGHTS(n, k)) {
-        tiny[(n - 1) / 4][k - 1](m, n, k, a, b, c);
+    if (LIKELY(m && ((n - 1) | (k - 1)) < TINY_SIDE)) {
+        tiny_products[n - 1][k - 1](m, n, k, a, b, c);
         return;
     }
 #endif

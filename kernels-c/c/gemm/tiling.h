@@ -15,10 +15,18 @@
 #define NO_INLINE __attribute__((noinline, unused))
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
+// For a function of a few cycles, which would take one more if it lay across two cache lines.
+#define LINE_ALIGNED __attribute__((aligned(64)))
+#define LIKELY(condition) __builtin_expect(condition, 1)
+// Hides where an integer or a pointer came from, so that no registers go to offsets worked out before a short loop.
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
 #else
 #define NO_INLINE __declspec(noinline)
 #define CACHE_ALIGNED __declspec(align(64))
 #define NOT_UNROLLED
+#define LINE_ALIGNED
+#define LIKELY(condition) (condition)
+#define OPAQUE(variable) (void)0
 #endif
 
 SIMD_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }

@@ -1,4 +1,4 @@
-// A vector of floats for the row being compiled, so that a kernel's logic is written once.
+// A vector of floats for the variant being compiled, so that a kernel's logic is written once.
 //
 // Each back end defines `vf32`, VF32_LANES, VF32_REGISTERS, one VF32_<BACK END> macro, and:
 //
@@ -12,7 +12,7 @@
 #ifndef KERNWRIGHT_SIMD_F32_H
 #define KERNWRIGHT_SIMD_F32_H
 
-// The portable row stays scalar even where the target's baseline has vectors: it is the reference for the others.
+// The portable variant stays scalar even where the target's baseline has vectors: it is the reference for the others.
 #if defined(KERNWRIGHT_ISA_PORTABLE)
 #include "f32_portable.h"
 #elif defined(__AVX512F__)
@@ -27,39 +27,6 @@
 
 // p[0..n), then zeros.
 SIMD_INLINE vf32 vf32_load_partial(const float *p, size_t n) { return vf32_load_partial_or(p, n, 0.0f); }
-
-// The same, where n <= `reach`, which is a constant 4, 8 or 16. A masked access costs as much as its whole vector
-// would.
-SIMD_INLINE vf32 vf32_load_within(const float *p, size_t n, size_t reach) {
-#ifdef VF32_AVX512
-    if (reach == 4)
-        return _mm512_zextps128_ps512(_mm_maskz_loadu_ps((__mmask8)vf32_mask(n), p));
-    if (reach == 8)
-        return _mm512_zextps256_ps512(_mm256_maskz_loadu_ps((__mmask8)vf32_mask(n), p));
-#endif
-    (void)reach;
-    return vf32_load_partial(p, n);
-}
-
-SIMD_INLINE void vf32_store_within(float *p, size_t n, size_t reach, vf32 v) {
-#ifdef VF32_AVX512
-    // gcc would join the cast and the store in a `vextractf32x4`, which faults on lanes that are masked off.
-    if (reach == 4) {
-        __m128 low = _mm512_castps512_ps128(v);
-        SIMD_KEEP_IN_REGISTER(low);
-        _mm_mask_storeu_ps(p, (__mmask8)vf32_mask(n), low);
-        return;
-    }
-    if (reach == 8) {
-        __m256 low = _mm512_castps512_ps256(v);
-        SIMD_KEEP_IN_REGISTER(low);
-        _mm256_mask_storeu_ps(p, (__mmask8)vf32_mask(n), low);
-        return;
-    }
-#endif
-    (void)reach;
-    vf32_store_partial(p, n, v);
-}
 
 // Keeps NaN.
 SIMD_INLINE vf32 vf32_relu(vf32 x) { return vf32_max(vf32_zero(), x); }

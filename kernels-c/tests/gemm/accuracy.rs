@@ -90,6 +90,27 @@ fn plain_floats_are_within_the_bound() {
     }
 }
 
+/// Each width and depth has code of its own, and 13 rows are cut into tiles of unequal heights.
+#[test]
+fn plain_floats_are_exact_at_every_tiny_size() {
+    const FENCE: f32 = 0.5;
+    let rng = &mut Rng::with_seed(7);
+    // Small integers, whose sums are exact in any order.
+    let [a, b]: [Vec<f32>; 2] = [(); 2].map(|()| (0..17 * 17).map(|_| f32::from(rng.i8(..))).collect());
+    for (n, k) in (1..=17).flat_map(|n| (1..=17).map(move |k| (n, k))) {
+        let product: Vec<f32> =
+            (0..13 * n).map(|at| (0..k).map(|p| a[at / n * k + p] * b[p * n + at % n]).sum()).collect();
+        for m in [0, 1, 2, 3, 4, 5, 6, 13] {
+            let expected = [&[FENCE; 16], &product[..m * n], &[FENCE; 16]].concat();
+            for variant in matmul_f32::variants() {
+                let mut c = vec![FENCE; expected.len()];
+                variant.call(m, n, k, &a[..m * k], &b[..k * n], &mut c[16..][..m * n]);
+                assert_eq!(c, expected, "{} at {m}x{n}x{k}", variant.name());
+            }
+        }
+    }
+}
+
 #[test]
 fn four_bit_products_are_within_the_bound() {
     let rng = &mut Rng::with_seed(3);
