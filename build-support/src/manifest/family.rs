@@ -1,5 +1,7 @@
 //! A `[kernel.*]` with `for`, which stands for one kernel for each combination of its parameters.
 
+use std::collections::HashSet;
+
 use kernwright_probes::Result;
 
 use super::node::{Node, Value};
@@ -18,29 +20,31 @@ pub(super) fn expand(file: &mut Node) -> Result<()> {
     else {
         return Ok(());
     };
-    for (name, table) in std::mem::take(kernels) {
-        let Some(parameters) = table.get("for") else {
+    let mut names: HashSet<String> = HashSet::new();
+    for (name, mut table) in std::mem::take(kernels) {
+        let Some(parameters) = take_parameters(&mut table) else {
             if name.contains('{') {
                 return Err(table.error("a family needs its values").help("add them, as in `for = { W = [8, 16] }`"));
             }
+            names.insert(name.clone());
             kernels.push((name, table));
             continue;
         };
-        for member in members(parameters)? {
+        for member in members(&parameters)? {
             if kernels.len() == MAX_MEMBERS {
-                return Err(too_many(parameters));
+                return Err(too_many(&parameters));
             }
             let mut own = table.clone();
             substitute(&mut own, &member);
             if let Value::Table(entries) = &mut own.value {
-                entries.retain(|(key, _)| key != "for");
-                entries.push(("for".to_owned(), Node { value: Value::Table(member.clone()), ..parameters.clone() }));
+                let values = Node { place: parameters.place.clone(), value: Value::Table(member.clone()) };
+                entries.push(("for".to_owned(), values));
             }
             let own_name = fill(&name, &member);
             if own_name.contains('{') {
                 return Err(parameters.error(format!("it gives no value for all of `{own_name}`")));
             }
-            if kernels.iter().any(|(other, _)| *other == own_name) {
+            if !names.insert(own_name.clone()) {
                 let help = "put each parameter that varies in the name, as in `[kernel.\"sad_{W}x{H}\"]`";
                 return Err(table.error(format!("two kernels would be named `{own_name}`")).help(help));
             }
@@ -48,6 +52,13 @@ pub(super) fn expand(file: &mut Node) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Takes `for` out of a kernel's table, so that its members do not each copy every value.
+fn take_parameters(table: &mut Node) -> Option<Node> {
+    let Value::Table(entries) = &mut table.value else { return None };
+    let position = entries.iter().position(|(key, _)| key == "for")?;
+    Some(entries.remove(position).1)
 }
 
 /// The macros that the sources of a family's member see: its parameters and its name. None for another kernel.

@@ -1,5 +1,6 @@
 //! Which variants of each kernel are built, and the compiles that they share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kernwright_probes::{Family, Result};
@@ -199,34 +200,61 @@ fn drop_what_one_lacks(draft: &mut Draft, sharing: &mut [&mut Planned], layout: 
     Ok(has_dropped)
 }
 
-/// One unit for each distinct set of jobs, checked against the signatures of all the kernels that it defines.
-fn add_steps(context: &Context, draft: &mut Draft, kernels: &[Planned]) -> Result<Vec<Unit>> {
-    let mut shared: Vec<(&Variant, Vec<Definition>)> = Vec::new();
+/// A set of jobs, and the kernels that it defines.
+struct Shared<'a> {
+    variant: &'a Variant,
+    defined: Vec<Definition<'a>>,
+}
+
+/// Each distinct set of jobs, and for each kernel the positions of those that define it.
+fn share_jobs<'a>(kernels: &'a [Planned]) -> (Vec<Shared<'a>>, Vec<Vec<usize>>) {
+    let mut shared: Vec<Shared> = Vec::new();
+    let mut positions_of_kernels: Vec<Vec<usize>> = Vec::new();
+    // A family has thousands of members, so each is compared only with those that start with the same compile.
+    let mut alike: HashMap<Option<(&str, &[String])>, Vec<usize>> = HashMap::new();
     for planned in kernels {
+        let mut positions: Vec<usize> = Vec::new();
         for variant in planned.variants.iter().filter(|variant| variant.plan.entry.rust.is_none()) {
             let symbol = variant.plan.entry.symbol.as_ref().unwrap_or(&planned.kernel.name);
-            let definition = Definition::new(planned.kernel, symbol);
             // A function gets one name, so two kernels that are the same function need an object each.
-            let can_join = |(first, defined): &&mut (&Variant, Vec<Definition>)| {
-                first.jobs == variant.jobs
+            let can_join = |other: &Shared| {
+                other.variant.jobs == variant.jobs
                     && !variant.jobs.is_empty()
-                    && defined.iter().all(|other| other.name != symbol)
+                    && other.defined.iter().all(|definition| definition.name != symbol)
             };
-            match shared.iter_mut().find(can_join) {
-                Some((_, defined)) => defined.push(definition),
-                None => shared.push((variant, vec![definition])),
-            }
+            let first_compile = variant.jobs.first().map(|job| (job.source.as_str(), job.tool.args.as_slice()));
+            let candidates = alike.entry(first_compile).or_default();
+            let position = match candidates.iter().find(|position| can_join(&shared[**position])) {
+                Some(position) => *position,
+                None => {
+                    candidates.push(shared.len());
+                    shared.push(Shared { variant, defined: Vec::new() });
+                    shared.len() - 1
+                }
+            };
+            shared[position].defined.push(Definition::new(planned.kernel, symbol));
+            positions.push(position);
         }
+        positions.sort_unstable();
+        positions.dedup();
+        positions_of_kernels.push(positions);
     }
+    (shared, positions_of_kernels)
+}
+
+/// One unit for each distinct set of jobs, checked against the signatures of all the kernels that it defines.
+fn add_steps(context: &Context, draft: &mut Draft, kernels: &[Planned]) -> Result<Vec<Unit>> {
+    let (shared, positions_of_kernels) = share_jobs(kernels);
     let mut units: Vec<Unit> = Vec::new();
-    for planned in kernels {
+    for (planned, positions) in kernels.iter().zip(positions_of_kernels) {
         draft.section(format!("kernel {}", planned.kernel.name));
-        for (variant, defined) in &shared {
-            let isa = &variant.plan.isa;
-            match defined.iter().position(|definition| definition.kernel.name == planned.kernel.name) {
-                Some(0) => units.push(compile_unit(context, draft, variant, defined)?),
-                Some(_) => draft.note(format!("{}: compiled with `{}`", isa.name, defined[0].kernel.name)),
-                None => {}
+        for position in positions {
+            let Shared { variant, defined } = &shared[position];
+            let first = &defined[0].kernel.name;
+            if *first == planned.kernel.name {
+                units.push(compile_unit(context, draft, variant, defined)?);
+            } else {
+                draft.note(format!("{}: compiled with `{first}`", variant.plan.isa.name));
             }
         }
         for VariantPlan { isa, entry, .. } in planned.variants.iter().map(|variant| &variant.plan) {
