@@ -50,8 +50,10 @@ pub(crate) fn fill(name: &str, template: &str, settings: &[Setting]) -> Result<S
         is_nasm: is_nasm(name),
         is_autoconf: !template.contains("cmakedefine") && !template.contains("mesondefine"),
     };
+    // A compiler ends a line at a carriage return alone too.
+    let template = template.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let mut text = String::new();
-    for (index, line) in template.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in template.lines().enumerate() {
         text += &writer.line(line).map_err(|name| Unknown { line: index + 1, name })?;
         text.push('\n');
     }
@@ -168,8 +170,10 @@ mod tests {
 
         #[test]
         fn a_template_gives_the_same_however_it_is_saved(text in "((#cmakedefine |#undef |YES|NO|[@$é{} ]){0,6}\n){0,4}x") {
-            let saved = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
-            prop_assert_eq!(fill("a.h", &saved, &settings()), fill("a.h", &text, &settings()));
+            for end in ["\r\n", "\r"] {
+                let saved = format!("\u{feff}{}{end}", text.replace('\n', end));
+                prop_assert_eq!(fill("a.h", &saved, &settings()), fill("a.h", &text, &settings()));
+            }
         }
     }
 }
