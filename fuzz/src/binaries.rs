@@ -13,6 +13,12 @@ fn visible_names(object: &Object) -> Vec<&str> {
     visible.map(|symbol| symbol.name.as_str()).collect()
 }
 
+/// A local symbol that names a group is an inline copy too, which only a whole reading sees.
+fn plain_names(object: &Object) -> Vec<&str> {
+    let plain = object.symbols.iter().filter(|symbol| !matches!(symbol.binding, Binding::Local | Binding::Inline));
+    plain.map(|symbol| symbol.name.as_str()).collect()
+}
+
 /// Every position in an object that is accepted can be used as an index, and a quick reading finds the same names.
 pub fn object(bytes: &[u8]) {
     for format in FORMATS {
@@ -24,7 +30,7 @@ pub fn object(bytes: &[u8]) {
             assert!(pointer.symbol < object.symbols.len());
         }
         let quick = Object::read(format, bytes, Depth::Names).expect("a part of what was read");
-        assert_eq!(visible_names(&quick), visible_names(&object));
+        assert_eq!(plain_names(&quick), plain_names(&object));
 
         // Tables that overlap in a malformed file may spoil each other, so `rename` checks the result of an edit.
         let renames = visible_names(&object).into_iter().map(|name| (name.to_owned(), format!("{name}.new")));

@@ -1,5 +1,8 @@
-//! What the cache reads: the tools' lists of files, the files that a source mentions, and its own records.
+//! What the cache reads: the tools' lists of files, the files that a source mentions, edited headers, and its own records.
 
+#[allow(dead_code, clippy::all)]
+#[path = "../../build-support/src/execute/definitions.rs"]
+mod definitions;
 #[allow(dead_code, clippy::all)]
 #[path = "../../build-support/src/execute/depfile.rs"]
 mod depfile;
@@ -17,6 +20,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::model::SourceKind;
+use crate::plan::backends::preprocessor_lines;
 use mentions::Mentions;
 
 /// A path as gcc writes it in a Makefile rule.
@@ -82,5 +86,26 @@ pub fn cache_records(text: &str) {
     let places = places::Places::new(Path::new("/a"), Path::new("/a/a/out"), &sdk);
     if !text.contains('\u{1}') {
         assert_eq!(places.unmask(&places.mask(text)), text);
+    }
+}
+
+/// The text is a header's start, a part, that part after an edit, and the rest, with a NUL between each two. If the edit
+/// is taken to change only some macros' values, another reader of C must see nothing else change.
+pub fn edited_macros(text: &str) {
+    let [start, before, after, rest] = text.split('\0').collect::<Vec<&str>>()[..] else { return };
+    let (old, new) = (format!("{start}{before}{rest}"), format!("{start}{after}{rest}"));
+    let Some(names) = definitions::changed_values(old.as_bytes(), new.as_bytes()) else { return };
+    let Some(old_lines) = preprocessor_lines(&old) else { return };
+    let new_lines = preprocessor_lines(&new).expect("the edit leaves no comment open");
+    assert_eq!(old_lines.len(), new_lines.len());
+    for (old_line, new_line) in old_lines.iter().zip(&new_lines) {
+        assert_eq!(old_line.0, new_line.0);
+        if old_line.1 != new_line.1 {
+            let words: String = new_line.1.split_whitespace().collect();
+            assert!(
+                names.iter().any(|name| words.starts_with(&format!("#define{name}"))),
+                "{old_line:?}, {new_line:?}"
+            );
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The files of an SDK's install: versions, linker scripts, `.pc` files and the loader's cache.
+//! An SDK's install: versions, linker scripts, `.pc` files, the loader's cache, and what its tools print.
 
 #[allow(dead_code, clippy::all)]
 #[path = "../../probes/src/search/script.rs"]
@@ -6,7 +6,8 @@ mod script;
 
 use std::sync::LazyLock;
 
-use kernwright_probes::{Binary, Description, Fixture, Request, Version};
+use kernwright::Manifest;
+use kernwright_probes::{Binary, Description, Directive, Fixture, Machine, Request, Version};
 
 use crate::scratch;
 use script::Input;
@@ -67,5 +68,42 @@ pub fn install(bytes: &[u8]) {
     for directive in plan.directives("") {
         let printed = directive.to_string();
         assert!(printed.lines().all(|line| line.starts_with("cargo:")), "text escapes from {printed:?}");
+    }
+}
+
+/// The text is what nvcc, nvidia-smi and rocm_agent_enumerator list, with a NUL between each two. Only plain names of GPUs
+/// come of it.
+pub fn gpu_lists(text: &str) {
+    static MANIFEST: LazyLock<Manifest> = LazyLock::new(|| {
+        let computer = Fixture::new(scratch())
+            .file("/usr/local/cuda/include/cuda.h", "#define CUDA_VERSION 13000")
+            .file("/usr/local/cuda/include/cuda_runtime.h", "")
+            .file("/usr/local/cuda/bin/nvcc", "")
+            .library("/usr/local/cuda/lib64/libcudart_static.a")
+            .file("/opt/rocm/include/hip/hip_version.h", "#define HIP_VERSION_MAJOR 6")
+            .file("/opt/rocm/bin/hipcc", "")
+            .library("/opt/rocm/lib/libamdhip64.so")
+            .file("/crate/a.cu", "")
+            .file("/crate/kernels.toml", "[library.l]\ncuda = 'a.cu'\nhip = 'a.cu'");
+        let manifest = Manifest::read(computer.path("/crate/kernels.toml")).expect("a right manifest");
+        let machine = computer.machine().answers("nvcc", &["--list-gpu-code"], "sm_80");
+        manifest.plan(&machine).expect("a whole fixture");
+        manifest
+    });
+    let [codes, nvidia, amd] = text.split('\0').collect::<Vec<&str>>()[..] else { return };
+    let manifest = &*MANIFEST;
+    let machine = Machine::fixture(scratch())
+        .answers("nvcc", &["--list-gpu-code"], codes)
+        .answers("nvidia-smi", &[], nvidia)
+        .answers("rocm_agent_enumerator", &[], amd);
+    let plan = match manifest.plan(&machine) {
+        Ok(plan) => plan,
+        Err(error) => return assert!(!error.helps().is_empty(), "{error}"),
+    };
+    for directive in plan.directives() {
+        let Directive::Cfg(setting) = directive else { continue };
+        let Some((_, gpu)) = setting.split_once("_arch=") else { continue };
+        let gpu = gpu.trim_matches('"');
+        assert!(gpu.chars().all(|c| c.is_ascii_alphanumeric() || "_:+-".contains(c)), "{setting}");
     }
 }

@@ -5,6 +5,7 @@
 #![no_main]
 
 mod binaries;
+mod bindings;
 mod execute;
 mod installs;
 mod languages;
@@ -44,6 +45,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "family" => manifest::family(&text),
         "depfile" => execute::dependency_lists(&text),
         "mentions" => execute::mentioned_files(&text),
+        "macros" => execute::edited_macros(&text),
+        "layouts" => bindings::layout_assertions(&text),
         "cache" => execute::cache_records(&text),
         "ptx" => plan::backends::ptx_entries(&text),
         "bundle" => plan::backends::hip_bundle(bytes),
@@ -54,6 +57,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "version" => installs::version(&text),
         "script" => installs::linker_script(&text),
         "install" => installs::install(bytes),
+        "gpus" => installs::gpu_lists(&text),
         "program" => programs::program(bytes),
         "tensors" => programs::tensors(bytes),
         other => panic!("there is no parser `{other}`"),

@@ -208,7 +208,12 @@ impl Request {
         }
         if !sdk.compile_flags.is_empty() {
             let flags = shlex::try_join(sdk.compile_flags.iter().map(String::as_str));
-            plan.metadata.push(("cflags".into(), flags.map_err(|cause| Error::new(cause.to_string()))?));
+            let damaged = |_| {
+                let problem =
+                    format!("the `.pc` file of {} at {} holds a NUL character", sdk.title, sdk.root.display());
+                Error::new(problem).help("install it again, or name another install")
+            };
+            plan.metadata.push(("cflags".into(), flags.map_err(damaged)?));
         }
         plan.metadata.push(("include".into(), folders.join(separator)));
         let key = |kind: &str, name: &str| format!("{kind}_{}", shouted(name).to_lowercase());

@@ -9,7 +9,7 @@ use kernwright_probes::Target;
 use crate::shell::{self, repository};
 
 /// Each parser of `fuzz/src/main.rs`, and inputs from which mutation quickly reaches the rest.
-const PARSERS: [(&str, &[&str]); 20] = [
+const PARSERS: [(&str, &[&str]); 23] = [
     (
         "signature",
         &[
@@ -42,6 +42,14 @@ const PARSERS: [(&str, &[&str]); 20] = [
     ("family", &["sad_{W}x{H}\n8 16\n4 f32", "{W}{H}\na b\nc"]),
     ("depfile", &["o: a\\ b.h \\\n c$$.h\n", "a b#.h\nc\\ d$.h\n"]),
     ("mentions", &["__has_include(<a>) .incbin \"b\"\nINCLUDE c\n%include \"d\"\n#if A \\\n"]),
+    ("macros", &["int a; /* b */\n#define A \0 1 /* c */\0 (2) \\\n\0\nint d; // e\n", "#define A(x) \0x\0\"b\"\0\n"]),
+    (
+        "layouts",
+        &[
+            "#[repr(C, packed(2))] pub struct a { pub b: [u8; 2usize], pub c: *mut d, } pub type d = ::core::ffi::c_int;\0\
+           struct a { char b[2]; int *c; };\ntypedef int d;\n",
+        ],
+    ),
     ("cache", &["0123 1/2/3 /a/b/c d.h\n4567 new /a/a/out/e.h\n"]),
     ("ptx", &[".func (.param .b32 r) f(\n)\n{\n\tcall g;\n}\n.extern .entry a;\n.visible .entry b(\n"]),
     ("bundle", &["__CLANG_OFFLOAD_BUNDLE__\x01\0\0\0\0\0\0\0\x39\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0ab"]),
@@ -55,6 +63,7 @@ const PARSERS: [(&str, &[&str]); 20] = [
         "install",
         &["INPUT(liba.so.1 -lb)\nCflags: -DA=1\n#define A 2\n", "glibc-ld.so.cache1.1\x01\0\0\0 INPUT(liba.so.1)"],
     ),
+    ("gpus", &["sm_75\nsm_90a\nsm_120\n\x009.0\n8.6\n\0gfx000\ngfx90a\n"]),
     ("program", &[PROGRAM]),
     ("tensors", &["\x38\0\0\0\0\0\0\0{\"a\":{\"dtype\":\"U8\",\"shape\":[1,2],\"data_offsets\":[0,2]}} ab"]),
 ];

@@ -46,3 +46,8 @@ pub fn opencl_lines(bytes: &[u8]) {
     }
     assert!(lines::guard(&split).is_none_or(|name| split.iter().any(|line| line.code.contains(name))));
 }
+
+/// The lines of C source as the preprocessor sees them, each after the number of the line that follows it.
+pub fn preprocessor_lines(text: &str) -> Option<Vec<(usize, String)>> {
+    Some(lines::split(text.as_bytes())?.into_iter().map(|line| (line.next_number, line.code)).collect())
+}

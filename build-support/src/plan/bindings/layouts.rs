@@ -264,14 +264,26 @@ fn c_spellings(preprocessed: &str) -> HashMap<&str, String> {
     spellings
 }
 
+/// The items by their names, but for those that share one, as in two modules. A bare name could mean either of them.
+fn named_once<'a>(items: &'a [(&'a str, Item<'a>)]) -> HashMap<&'a str, &'a Item<'a>> {
+    let mut named: HashMap<&str, &Item> = HashMap::new();
+    let mut repeated: HashSet<&str> = HashSet::new();
+    for (name, item) in items {
+        if named.insert(name, item).is_some() {
+            repeated.insert(name);
+        }
+    }
+    named.retain(|name, _| !repeated.contains(name));
+    named
+}
+
 /// C that compiles, after the headers that gave `preprocessed`, only if they lay out each type as `rust` does.
 /// A compiler's message for a failure names `kernwright_size_of_TYPE`, `.._alignment_of_..` or `.._field_TYPE_FIELD`.
 pub(super) fn assertions(rust: &str, preprocessed: &str, is_cxx: bool, target: &Target) -> String {
     let rust = words(rust, false);
     let items = items(&rust);
     let spellings = c_spellings(preprocessed);
-    let mut measurer =
-        Measurer { items: items.iter().map(|(name, item)| (*name, item)).collect(), known: HashMap::new(), target };
+    let mut measurer = Measurer { items: named_once(&items), known: HashMap::new(), target };
     let align_of = match (is_cxx, target.is_msvc()) {
         (true, _) => "alignof",
         (false, true) => "__alignof",
@@ -308,4 +320,17 @@ pub(super) fn assertions(rust: &str, preprocessed: &str, is_cxx: bool, target: &
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_two_types_have_is_not_checked() {
+        let rust = "pub struct a { pub x: Unknown, } pub struct a { pub x: u8, } pub struct b { pub y: u16, }";
+        let c = "struct a { long x; }; struct b { short y; };";
+        let text = assertions(rust, c, false, &Target::from_triple("x86_64-unknown-linux-gnu"));
+        assert!(text.contains("sizeof(struct b) == 2") && !text.contains("struct a"), "{text}");
+    }
 }
