@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use kernwright_probes::object::{Depth, Object};
-use kernwright_probes::{Binary, ObjectFormat, Request, Target, Version};
+use kernwright_probes::{Binary, Description, ObjectFormat, Request, Target, Version};
 use kernwright_tests::{Project, holds, run};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -73,9 +73,10 @@ fn a_triple_is_read_as_rustc_reads_it() {
 #[test]
 fn a_damaged_pc_file_is_named() {
     let (_folder, tree) = computer();
-    let tree = tree.opencl("/sdk", "3.0").file("/sdk/lib/pkgconfig/OpenCL.pc", "Cflags: -DA\0\0\n");
-    let error = Request::new("opencl").link(["OpenCL"]).plan(&tree.machine().var("OPENCL_ROOT", "/sdk")).err().unwrap();
-    holds(&error.to_string(), &["the `.pc` file of OpenCL at ", "holds a NUL character", "install it again"]);
+    let tree = tree.library("/sdk/lib/libfoo.so").file("/sdk/lib/pkgconfig/foo.pc", "Cflags: -DA\0\0\n");
+    let request = Request::described(Description::new("foo")).link(["foo"]);
+    let error = request.plan(&tree.machine().var("KERNWRIGHT_FOO_ROOT", "/sdk")).err().unwrap();
+    holds(&error.to_string(), &["the `.pc` file of foo at ", "holds a NUL character", "install it again"]);
 }
 
 #[test]
