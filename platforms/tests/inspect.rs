@@ -106,3 +106,20 @@ fn plan_sees_the_crate_as_its_build_would() {
     assert!(json(&plan(&["--json", "--target", "s390x-unknown-linux-gnu"]), 1)["error"].to_string().contains("`user`"));
     assert!(!tree.path("target").exists());
 }
+
+#[test]
+fn plan_has_the_profiles_flags_and_what_dependents_are_told() {
+    let folder = tempfile::tempdir().unwrap();
+    let cargo = "[package]\nname = 'user'\nversion = '1.0.0'\nedition = '2024'\nlinks = 'a'\n[workspace]";
+    Fixture::new(folder.path())
+        .file("Cargo.toml", cargo)
+        .file("build.rs", "fn main() { kernwright::build(); }")
+        .file("src/lib.rs", "")
+        .file("c/a.c", "int a;")
+        .file("kernels.toml", "[library.a]\ninclude = 'c'\nportable = 'c/a.c'");
+    let dev = json(&call(folder.path(), &["plan", "--json"], &[]), 0);
+    let release = json(&call(folder.path(), &["plan", "--json", "--release"], &[]), 0);
+    assert!(dev["commands"].to_string().contains("-O0") && !dev["commands"].to_string().contains("-O3"), "{dev}");
+    assert!(release["commands"].to_string().contains("-O3"), "{release}");
+    assert!(dev["directives"].to_string().contains("cargo::metadata=include="), "{dev}");
+}

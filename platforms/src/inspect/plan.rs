@@ -13,6 +13,9 @@ use crate::console::{WrongCall, print};
 use crate::project::Package;
 use crate::toolchain::Toolchain;
 
+/// What Cargo tells a build script of its two usual profiles.
+const DEV: [(&str, &str); 3] = [("PROFILE", "debug"), ("OPT_LEVEL", "0"), ("DEBUG", "true")];
+const RELEASE: [(&str, &str); 3] = [("PROFILE", "release"), ("OPT_LEVEL", "3"), ("DEBUG", "false")];
 const NEEDS_CARGO: [&str; 2] = ["Cargo has not unpacked", "dependency with a `links` key"];
 
 #[derive(Default, clap::Args)]
@@ -26,6 +29,9 @@ pub(crate) struct Plan {
     /// Leave the default features off
     #[arg(long)]
     no_default_features: bool,
+    /// Plan a release build
+    #[arg(short, long)]
+    release: bool,
     /// The manifest, from the crate's folder [default: what the build script builds]
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
@@ -77,6 +83,9 @@ impl Plan {
         for (name, value) in package.variables() {
             machine = machine.var(&name, value);
         }
+        for (name, value) in if self.release { RELEASE } else { DEV } {
+            machine = machine.var(name, value);
+        }
         if let Some(links) = &package.links {
             machine = machine.var("CARGO_MANIFEST_LINKS", links);
         }
@@ -107,6 +116,9 @@ impl Plan {
     fn cargo_options(&self) -> Vec<String> {
         let mut options: Vec<String> = self.features.iter().map(|list| format!("--features={list}")).collect();
         options.extend(self.common.target.iter().map(|target| format!("--target={target}")));
+        if self.release {
+            options.push("--release".to_owned());
+        }
         if self.all_features {
             options.push("--all-features".to_owned());
         }
