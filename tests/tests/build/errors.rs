@@ -161,6 +161,7 @@ fn a_table_that_needs_a_missing_feature_names_it() {
     user.file("kernels.toml", format!("{sdk}\n[library.l]\nwhen = 'cfg(not(has_z))'\nportable = 'a.c'"));
     let main =
         "unsafe extern \"C\" { safe static a: i32; }\nfn main() { print!(\"{a} {}\", cfg!(any(has_z, new_z))); }";
+    std::fs::remove_file(user.root().join("src/lib.rs")).unwrap();
     user.file("src/main.rs", main).cargo(&["run"]).succeeds().says("0 false").never_says("warning");
     user.cargo(&["check", "--features=system"]).fails().says("turn on `kernwright/sdks`");
 }
