@@ -1,6 +1,7 @@
 //! Compiling device code: planned on fixtures, and built with real toolkits and with stand-ins.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod candle;
 mod cuda;
 mod cuda_plans;
 mod hexagon;
