@@ -36,9 +36,19 @@
 #define kw_atomic_add(address, value) atomicAdd(address, value)
 
 #define kw_fma(a, b, c) fmaf(a, b, c)
-#define kw_fast_exp(x) __expf(x)
 #define kw_bits(x) __float_as_uint(x)
 #define kw_from_bits(bits) __uint_as_float(bits)
+
+#if defined(__CUDA_ARCH__) && !defined(__HIPCC__)
+// `__expf` spends three more instructions and a predicate on results below FLT_MIN, which are zero here.
+KW_FUNCTION float kw_fast_exp(float x) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504f));
+    return power;
+}
+#else
+#define kw_fast_exp(x) __expf(x)
+#endif
 
 #else
 typedef char int8_t;

@@ -31,10 +31,11 @@ KW_FUNCTION Share share_of(uint64_t row, uint64_t n, uint64_t start) {
     return share;
 }
 
-// What is not there loads as zero.
-KW_FUNCTION void load(float *held, Share share, KW_GLOBAL const float *x) {
-    EACH_HELD(i) { held[i] = HAS(share, i) ? ELEMENT(x, share, i) : 0.0f; }
+KW_FUNCTION void load_or(float *held, Share share, KW_GLOBAL const float *x, float absent) {
+    EACH_HELD(i) { held[i] = HAS(share, i) ? ELEMENT(x, share, i) : absent; }
 }
+
+KW_FUNCTION void load(float *held, Share share, KW_GLOBAL const float *x) { load_or(held, share, x, 0.0f); }
 
 KW_FUNCTION float sum_of(const float *held) {
     float sum = 0.0f;

@@ -46,7 +46,7 @@ ENTRY void softmax_parts(uint64_t rows, uint64_t n, float scale, KW_GLOBAL const
         const Share share = share_of(part.row, n, start);
         float held[HELD];
         const float peak = load_signed(held, share, x, scale, powers.peak);
-        exponentiate(held, share, peak, scale);
+        exponentiate(held, peak, scale);
         powers.sum = powers.sum * power(powers.peak, peak, scale) + sum_of(held);
         powers.peak = peak;
     }
@@ -67,7 +67,7 @@ ENTRY void softmax(uint64_t rows, uint64_t n, float scale, KW_GLOBAL const float
         const Share share = share_of(part.row, n, start);
         float held[HELD];
         load_signed(held, share, x, scale, NO_PEAK);
-        exponentiate(held, share, powers.peak, scale);
+        exponentiate(held, powers.peak, scale);
         store_scaled(held, share, 1.0f / powers.sum, y);
     }
 }

@@ -3,12 +3,16 @@
 #include "../steps.h"
 #include "held.h"
 
-// Softmax wants a positive scale, so a sign moves to the data. Returns the larger of `peak` and the share's own.
+// Softmax wants a positive scale, so the scale is split into a factor for the data and one for their distance from the
+// peak. Zero becomes two tiny factors, which leave an infinity as it is and bring all else to nothing.
+KW_FUNCTION float data_factor(float scale) { return scale == 0.0f ? FLT_MIN : scale < 0.0f ? -1.0f : 1.0f; }
+KW_FUNCTION float distance_factor(float scale) { return fabs(scale) + (scale == 0.0f ? FLT_MIN : 0.0f); }
+
+// What is not there ends as -infinity, whose power is zero. Returns the larger of `peak` and the share's own.
 KW_FUNCTION float load_signed(float *held, Share share, KW_GLOBAL const float *x, float scale, float peak) {
-    load(held, share, x);
-    const float sign = scale < 0.0f ? -1.0f : 1.0f;
+    load_or(held, share, x, scale < 0.0f ? INFINITY : -INFINITY);
     EACH_HELD(i) {
-        held[i] = HAS(share, i) ? sign * held[i] : -FLT_MAX;
+        held[i] *= data_factor(scale);
         peak = fmax(peak, held[i]);
     }
     return peak;
@@ -17,10 +21,10 @@ KW_FUNCTION float load_signed(float *held, Share share, KW_GLOBAL const float *x
 // A peak starts here and not at -infinity, so that a share which is all masked gives zeros.
 #define NO_PEAK (-FLT_MAX)
 
-KW_FUNCTION float power(float x, float peak, float scale) { return kw_fast_exp((x - peak) * fabs(scale)); }
+KW_FUNCTION float power(float x, float peak, float scale) { return kw_fast_exp((x - peak) * distance_factor(scale)); }
 
-KW_FUNCTION void exponentiate(float *held, Share share, float peak, float scale) {
-    EACH_HELD(i) { held[i] = HAS(share, i) ? power(held[i], peak, scale) : 0.0f; }
+KW_FUNCTION void exponentiate(float *held, float peak, float scale) {
+    EACH_HELD(i) { held[i] = power(held[i], peak, scale); }
 }
 
 KW_FUNCTION void store_scaled(const float *held, Share share, float factor, KW_GLOBAL float *y) {

@@ -15,7 +15,7 @@ ENTRY void softmax(uint64_t rows, uint64_t n, float scale, KW_GLOBAL const float
     const Share share = own_share(rows, n);
     float held[HELD];
     const float peak = kw_team_max(load_signed(held, share, x, scale, NO_PEAK), TEAM, room);
-    exponentiate(held, share, peak, scale);
+    exponentiate(held, peak, scale);
     store_scaled(held, share, 1.0f / kw_team_sum(sum_of(held), TEAM, room), y);
 }
 

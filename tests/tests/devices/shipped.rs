@@ -83,3 +83,14 @@ fn cuda_compiles_with_no_spills_and_its_tests_start_with_or_without_a_gpu() {
         }
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_headers_shuffles_merge_teams_of_every_size() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut cxx = Command::new("c++");
+    cxx.args(["-pthread", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-Ibuild-support/templates/device"]);
+    cxx.args(["tests/tests/devices/warps.cpp", "-o"]).arg(scratch.path().join("warps"));
+    run(cxx.current_dir(repository())).succeeds();
+    run(&mut Command::new(scratch.path().join("warps"))).succeeds();
+}
