@@ -89,11 +89,6 @@ impl Size {
         self.0.map_or(Signed(None), Size::signed)
     }
 
-    #[inline(always)]
-    pub fn is_nonzero(self, wanted: bool) -> bool {
-        matches!(self.0, Some(value) if (value != 0) == wanted)
-    }
-
     /// The elements from the start of a matrix's lowest row to the end of its highest.
     #[inline(always)]
     pub fn strided(rows: Size, columns: Size, stride: Size) -> Size {

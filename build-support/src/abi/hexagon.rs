@@ -282,21 +282,9 @@ fn function_for(operator: &str) -> &'static str {
 }
 
 fn holds(condition: &Condition, spell: Spell) -> String {
-    let join = |list: &[Condition], operator: &str| {
-        format!("({})", list.iter().map(|part| holds(part, spell)).collect::<Vec<String>>().join(operator))
-    };
-    let is_set = |name: &str, wanted: bool| format!("({} {} 0)", spell(name), if wanted { "!=" } else { "==" });
-    match condition {
-        Condition::Compare(left, comparison, right) if left.is_signed() || right.is_signed() => {
-            format!("KW_COMPARE({}, {comparison}, {})", arithmetic(left, true, spell), arithmetic(right, true, spell))
-        }
-        Condition::Compare(left, comparison, right) => {
-            format!("KW_COMPARE({}, {comparison}, {})", size(left, spell), size(right, spell))
-        }
-        Condition::Flag(name, wanted) => is_set(&name.to_string(), *wanted),
-        Condition::Present(name, wanted) => is_set(name, *wanted),
-        Condition::Aligned(name, bytes) => format!("({} % {bytes} == 0)", spell(name)),
-        Condition::All(list) => join(list, " && "),
-        Condition::Any(list) => join(list, " || "),
-    }
+    condition.as_code(&|left, comparison, right| {
+        let is_signed = left.is_signed() || right.is_signed();
+        let side = |expr: &Expr| if is_signed { arithmetic(expr, true, spell) } else { size(expr, spell) };
+        format!("KW_COMPARE({}, {comparison}, {})", side(left), side(right))
+    })
 }

@@ -70,35 +70,21 @@ pub(super) fn first_row(length: &Length, spell: Spell) -> Option<String> {
 
 /// `condition` as a `bool`.
 pub(super) fn holds(condition: &Condition, spell: Spell) -> String {
-    let join = |list: &[Condition], operator: &str| {
-        let parts: Vec<String> = list.iter().map(|part| holds(part, spell)).collect();
-        format!("({})", parts.join(operator))
-    };
-    let is_nonzero = |name: &str, wanted: bool| format!("Size::of({}).is_nonzero({wanted})", spell(name));
-    match condition {
-        Condition::Compare(left, comparison, right) => {
-            let comparison = match *comparison {
-                "==" => "eq",
-                "!=" => "ne",
-                "<" => "lt",
-                "<=" => "le",
-                ">" => "gt",
-                _ => "ge",
-            };
-            if left.is_signed() || right.is_signed() {
-                format!("({}).is(i64::{comparison}, {})", signed(left, spell), signed(right, spell))
-            } else {
-                format!("Size::is({}, usize::{comparison}, {})", size(left, spell), size(right, spell))
-            }
+    condition.as_code(&|left, comparison, right| {
+        let comparison = match comparison {
+            "==" => "eq",
+            "!=" => "ne",
+            "<" => "lt",
+            "<=" => "le",
+            ">" => "gt",
+            _ => "ge",
+        };
+        if left.is_signed() || right.is_signed() {
+            format!("({}).is(i64::{comparison}, {})", signed(left, spell), signed(right, spell))
+        } else {
+            format!("Size::is({}, usize::{comparison}, {})", size(left, spell), size(right, spell))
         }
-        Condition::Flag(name, wanted) => is_nonzero(&name.to_string(), *wanted),
-        Condition::Present(name, wanted) => is_nonzero(name, *wanted),
-        Condition::Aligned(name, bytes) => {
-            format!("(Size::of({}) % Size::of({bytes}_u32)).is_nonzero(false)", spell(name))
-        }
-        Condition::All(list) => join(list, " && "),
-        Condition::Any(list) => join(list, " || "),
-    }
+    })
 }
 
 /// Whether all of `conditions` hold, as a `bool`.

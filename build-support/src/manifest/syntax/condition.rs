@@ -117,6 +117,27 @@ impl Condition {
         exprs
     }
 
+    /// It as code, for C and Rust alike. `compare` writes each comparison, in which a `bool` is 0 or 1, and a slice's
+    /// name stands for its address, which is 0 for `None`.
+    pub fn as_code(&self, compare: &dyn Fn(&Expr, &str, &Expr) -> String) -> String {
+        let join = |list: &[Self], operator: &str| {
+            let parts: Vec<String> = list.iter().map(|part| part.as_code(compare)).collect();
+            format!("({})", parts.join(operator))
+        };
+        let is_set = |value: &Expr, wanted: bool| compare(value, if wanted { "!=" } else { "==" }, &Expr::Literal(0));
+        match self {
+            Self::Compare(left, comparison, right) => compare(left, comparison, right),
+            Self::Flag(name, wanted) => is_set(name, *wanted),
+            Self::Present(name, wanted) => is_set(&Expr::Name(name.clone()), *wanted),
+            Self::Aligned(name, bytes) => {
+                let (address, bytes) = (Expr::Name(name.clone()), Expr::Literal(*bytes));
+                is_set(&Expr::Binary(address.into(), "%", bytes.into()), false)
+            }
+            Self::All(list) => join(list, " && "),
+            Self::Any(list) => join(list, " || "),
+        }
+    }
+
     /// The slice whose address this simple condition is about, if any.
     pub fn address(&self) -> Option<&str> {
         if let Self::Present(name, _) | Self::Aligned(name, _) = self { Some(name) } else { None }
