@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ALLOW_IN_MODULES, indent};
+use crate::manifest::architecture::TEGRA;
 
 /// A module's files for one backend.
 pub(crate) struct Backend {
@@ -111,6 +112,7 @@ fn set(backend: &Backend) -> String {
 /// `kernwright_gpus`, with a module for each library that has code for these architectures of a backend.
 pub(crate) fn support(libraries: &[(String, Vec<String>)]) -> String {
     let mut body = include_str!("../../templates/device/gpus.rs").to_owned();
+    body += &format!("\nconst TEGRA: &[i32] = &{TEGRA:?};\n");
     for (name, built) in libraries {
         body +=
             &rust_module("The CUDA code of the library of this name.", name, &architectures(built, "cuda", "super"));

@@ -7,6 +7,9 @@ use kernwright_probes::Result;
 use super::node::{Node, Place, Value};
 use super::source::Options;
 
+/// The GPUs of Jetson and DRIVE. They exist only beside an Arm CPU, and share machine code with no other GPU.
+pub(crate) const TEGRA: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+
 /// One item of a source's `arch_options`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ArchOptions {

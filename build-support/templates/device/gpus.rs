@@ -53,7 +53,8 @@ pub(super) fn check(built: &'static [&'static str], major: i32, minor: i32) -> :
     let number = major.saturating_mul(10).saturating_add(minor);
     let serves = |name: &&str| {
         let own: i32 = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(i32::MAX);
-        if name.ends_with('a') {
+        let is_tegras = name.starts_with("sm_") && (TEGRA.contains(&own) || TEGRA.contains(&number));
+        if name.ends_with('a') || is_tegras {
             own == number
         } else if name.starts_with("sm_") || name.ends_with('f') {
             own / 10 == major && own <= number

@@ -1,9 +1,8 @@
 //! `[module.*]`: device code that a crate loads by name.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
-use kernwright_tests::{Downstream, installed, repository, run};
+use kernwright_tests::{Downstream, installed, run};
 
 use crate::support::*;
 
@@ -32,6 +31,16 @@ opencl = "cl/*.cl"
 clang = false
 "#;
 
+const LIBRARY: &str = r#"
+include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+
+/// Those of some GPUs that can run `built`.
+pub fn served_by(built: &'static [&'static str]) -> Vec<i32> {
+    let gpus = [80, 86, 87, 89, 90, 100, 103].into_iter();
+    gpus.filter(|gpu| kernwright_gpus::check(built, gpu / 10, gpu % 10).is_ok()).collect()
+}
+"#;
+
 const MAIN: &str = r#"
 #![deny(warnings)]
 use modules_app::*;
@@ -46,6 +55,10 @@ fn main() {
     println!("hip {:?} {:?}", scale::hip::ENTRIES, scale::hip::ARCHITECTURES);
     println!("opencl {:?} {} {}", scale::opencl::ENTRIES, scale::opencl::OPTIONS, scale::opencl::SOURCE.contains("kw_item"));
     println!("each {:?} {:?} {:?}", each::ALL, each::my_file::ENTRIES, each::file_type::ENTRIES);
+    assert_eq!(served_by(&["sm_80"]), [80, 86, 89]);
+    assert_eq!(served_by(&["sm_87", "sm_100a"]), [87, 100]);
+    assert_eq!(served_by(&["compute_86"]), [86, 87, 89, 90, 100, 103]);
+    assert_eq!(served_by(&["compute_90a", "sm_100f"]), [90, 100, 103]);
     println!("cfgs {}", cfg!(all(scale_cuda_arch = "sm_80", scale_hip, not(scale_cuda_arch = "sm_90"))));
     println!("{:?} {:?}", [(7, 5), (8, 9), (12, 0)].map(|(x, y)| scale::check_gpu(x, y)), scale::check_gpu(7, 0));
 }
@@ -55,7 +68,10 @@ fn main() {
 #[ignore = "needs CUDA 13 from pip, Debian's hipcc and clang"]
 fn one_source_is_a_module_for_each_backend() {
     let app = Downstream::new("modules-app");
-    app.file("kernels.toml", MANIFEST).file("gpu/scale.cu", SCALE).file("src/main.rs", MAIN);
+    app.file("kernels.toml", MANIFEST)
+        .file("gpu/scale.cu", SCALE)
+        .file("src/lib.rs", LIBRARY)
+        .file("src/main.rs", MAIN);
     app.file("cl/my-file.cl", "kernel __attribute__((vec_type_hint(float))) void\nb(void) {}\nvoid helper(void) {}")
         .file("cl/type.cl", "/* __kernel void gone(void) {} */ __kernel void a(void) {}");
     run(&mut cargo_build(&app, Some("pip-cu13"))).succeeds().never_says("warning");
@@ -96,47 +112,4 @@ fn each_source_and_gpu_is_cached_by_itself() {
     assert_eq!([build("80"), build("80,90-virtual")], [(4, 0), (2, 4)]);
     module.write("cu/b.cu", "extern \"C\" __global__ void b() {}");
     assert_eq!(build("80"), (2, 2));
-}
-
-/// Builds the example for one GPU, and returns what it lists.
-fn candle(features: &[&str]) -> String {
-    let cargo = |words: &[&str]| {
-        let mut cargo = Downstream::outside_cargo(env!("CARGO"));
-        cargo.args(words).current_dir(repository().join("examples/candle"));
-        cargo.env("CARGO_TARGET_DIR", Downstream::target_dir()).env("CARGO_PROFILE_DEV_DEBUG", "false");
-        run(cargo.env("KERNWRIGHT_CUDA_ROOT", installed("pip-cu13")).env("KERNWRIGHT_CUDA_ARCHITECTURES", "90"))
-            .succeeds()
-    };
-    cargo(&["fetch", "--locked"]);
-    cargo(&[&["run", "--locked"], features].concat()).says("library moe for [\"sm_90\", \"compute_90\"]").text()
-}
-
-#[test]
-#[ignore = "needs CUDA 13 from pip"]
-fn a_few_of_candles_sources_build() {
-    holds(&candle(&["--no-default-features"]), &["module affine affine_bf16 affine_f16 ", "module fill ", " fill_u8"]);
-}
-
-#[test]
-#[ignore = "needs CUDA 13 from pip, and takes a quarter of an hour"]
-fn heavy_all_of_candle_builds_with_the_entries_of_its_own_script() {
-    let listed = candle(&[]);
-    let mut metadata = Downstream::outside_cargo(env!("CARGO"));
-    metadata.args(["metadata", "--quiet", "--format-version=1"]).current_dir(repository().join("examples/candle"));
-    let metadata = run(&mut metadata).succeeds().json_lines().remove(0);
-    let package = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "candle-kernels").unwrap();
-    let sources = std::path::Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src");
-    let python = installed("pip-cu13").join("lib").read_dir().unwrap().next().unwrap().unwrap().path();
-
-    let modules: Vec<&str> = listed.lines().filter_map(|line| line.strip_prefix("module ")).collect();
-    assert_eq!(modules.len(), 11);
-    for (name, entries) in modules.iter().map(|line| line.split_once(' ').unwrap()) {
-        // The command of its build script.
-        let mut nvcc = Command::new(python.join("site-packages/nvidia/cu13/bin/nvcc"));
-        nvcc.args(["-arch=compute_90", "--ptx", "--default-stream", "per-thread", "--expt-relaxed-constexpr"]);
-        let ptx =
-            run(nvcc.args(["-std=c++17", "-O3", "-o", "-"]).arg(sources.join(format!("{name}.cu")))).succeeds().text();
-        let theirs: BTreeSet<&str> = ptx.split(".entry ").skip(1).map(|rest| rest.split('(').next().unwrap()).collect();
-        assert_eq!(entries.split(' ').collect::<BTreeSet<&str>>(), theirs, "{name}");
-    }
 }

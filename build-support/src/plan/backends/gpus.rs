@@ -3,12 +3,11 @@
 use kernwright_probes::{Error, Machine, Result};
 
 use super::vendor;
+use crate::manifest::architecture::TEGRA;
 use crate::manifest::offload::Choice;
 use crate::model::Job;
 use crate::plan::draft::Draft;
 
-/// These exist only beside an Arm CPU, and their machine code runs on no other GPU.
-const TEGRA: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 const OLDEST_BY_DEFAULT: u32 = 60;
 /// For messages only: what a toolkit can build is asked of the toolkit.
 const FIRST_TOOLKITS: &[(u32, &str)] = &[

@@ -85,7 +85,7 @@ fn is_made_by(module: &Module, spec: &DeviceSpec, options: &Options) -> bool {
 
 fn check(devices: &Devices, kernel: &Kernel, kernels: &[KernelPlan]) -> Result<()> {
     if devices.describes(kernel) && kernel.signature.arguments.len() >= MAX_PARAMETERS {
-        let problem = format!("a kernel in a table or on a device has fewer than {MAX_PARAMETERS} arguments");
+        let problem = format!("a kernel in a `TABLE` or on a device has fewer than {MAX_PARAMETERS} arguments");
         return Err(kernel.place.error(problem).help("pass some of its numbers in a slice"));
     }
     for (backend, cases) in devices.code_of(kernel) {
