@@ -90,8 +90,8 @@ impl Device {
         Ok(())
     }
 
-    /// Gives the driver back the memory of dropped buffers, which is otherwise kept for the next ones. On CUDA that is
-    /// only the memory of queues that have been waited for since.
+    /// Gives the driver back the memory of dropped buffers, which is otherwise kept for the next ones. On CUDA it
+    /// first waits for all the work in the device's context.
     pub fn trim(&self) -> Result<()> {
         self.driver()?.trim()
     }

@@ -14,10 +14,13 @@ pub(super) type Raw = *mut c_void;
 /// An integer, since a new driver may return a value that no enum of today has.
 type Status = c_int;
 
+pub(super) const ERROR_INVALID_IMAGE: Status = 200;
 pub(super) const ERROR_NOT_READY: Status = 600;
 pub(super) const ERROR_STREAM_CAPTURE_INVALIDATED: Status = 901;
 /// No machine code for the GPU; PTX for a newer one; no compiler of PTX; PTX newer than the driver; compiling is off.
 pub(super) const ERRORS_OF_ANOTHER_GPU: &[Status] = &[209, 218, 221, 222, 223];
+/// A kernel's faults, such as an illegal address or a failed assertion. Every later call in the context returns them too.
+const LASTING_ERRORS: &[Status] = &[226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721];
 pub(super) const STREAM_CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const EVENT_DISABLE_TIMING: c_uint = 2;
@@ -76,6 +79,7 @@ crate::loader::api! {
     cuCtxPushCurrent_v2(Raw) -> Status;
     cuCtxPopCurrent_v2(*mut Raw) -> Status;
     cuCtxGetDevice(*mut c_int) -> Status;
+    cuCtxSynchronize() -> Status;
     cuMemAlloc_v2(*mut u64, usize) -> Status;
     cuMemFree_v2(u64) -> Status;
     cuMemPoolCreate(*mut Raw, *const PoolProperties) -> Status;
@@ -158,6 +162,11 @@ impl Api {
             None if code == 34 => ": this is the toolkit's stub and not a driver".to_owned(),
             None => String::new(),
         };
-        Error::new(ErrorKind::Driver { call, code }, format!("{call} returned {name} ({code}){meaning}"))
+        let mut message = format!("{call} returned {name} ({code}){meaning}");
+        if LASTING_ERRORS.contains(&code) {
+            message += "\n  help: a kernel has failed, and the GPU does nothing more for this process; \
+                        run it under `compute-sanitizer` to find which";
+        }
+        Error::new(ErrorKind::Driver { call, code }, message)
     }
 }

@@ -19,6 +19,8 @@ pub(super) struct Context {
     /// Our own, since its settings would change the default pool for other crates. Some virtual GPUs have none.
     pool: Option<Handle>,
     loaded: Mutex<Loaded>,
+    /// Held during a capture, since a wait for the whole context is an error then.
+    capturing: Mutex<()>,
 }
 
 impl Context {
@@ -32,7 +34,7 @@ impl Context {
             groups: by_axis(api::DEVICE_MAX_GRID_DIM)?,
             view_alignment: 1,
         };
-        let mut context = Self { gpu, properties, pool: None, loaded: Mutex::default() };
+        let mut context = Self { gpu, properties, pool: None, loaded: Mutex::default(), capturing: Mutex::default() };
         let gpu = &context.gpu;
         if gpu.attribute(api::DEVICE_MEMORY_POOLS_SUPPORTED)? != 0 {
             // By default a pool gives its free memory back at each wait, and the next allocation is slow again.
@@ -122,8 +124,13 @@ impl Driver for Context {
 
     fn trim(&self) -> Result<()> {
         let Some(pool) = self.pool else { return Ok(()) };
+        let _no_capture = lock(&self.capturing);
         // SAFETY: the pool is alive.
-        unsafe { within!(self.gpu, cuMemPoolTrimTo(raw(pool), 0)) }
+        unsafe {
+            // The pool gives back only what the host has seen to be freed.
+            within!(self.gpu, cuCtxSynchronize())?;
+            within!(self.gpu, cuMemPoolTrimTo(raw(pool), 0))
+        }
     }
 
     unsafe fn pin(&self, _: Handle, bytes: usize) -> Result<(Handle, *mut u8)> {
@@ -234,6 +241,7 @@ impl Driver for Context {
     }
 
     unsafe fn capture(&self, queue: Handle, enqueue: &dyn Fn() -> Result<()>) -> Result<Option<Handle>> {
+        let _capturing = lock(&self.capturing);
         let (mut graph, mut executable) = (null_mut(), null_mut());
         // SAFETY: the trait's contract. Capture is ended whatever happens, and the graph is ours to destroy.
         let outcome = unsafe {
@@ -251,7 +259,7 @@ impl Driver for Context {
         match outcome {
             Ok(()) => Ok(Some(handle(executable))),
             Err(error) => match error.kind() {
-                // Another thread waited for the whole context meanwhile. Plain launches give the same result.
+                // Another crate waited for the whole context meanwhile. Plain launches give the same result.
                 ErrorKind::Driver { code: api::ERROR_STREAM_CAPTURE_INVALIDATED, .. } => Ok(None),
                 _ => Err(error),
             },

@@ -93,12 +93,19 @@ fn load_part(gpu: &Gpu, image: &'static [u64]) -> Result<Handle> {
         unsafe { within!(gpu, cuModuleLoadDataEx(&mut loaded, image, 2, options.as_mut_ptr(), values.as_mut_ptr())) };
     let Err(error) = outcome else { return Ok(handle(loaded)) };
     let mut message = error.to_string();
-    if matches!(error.kind(), ErrorKind::Driver { code, .. } if api::ERRORS_OF_ANOTHER_GPU.contains(code)) {
-        let number = gpu.architecture()?;
-        message += &format!(
-            "\n  help: the program has no code that this GPU (sm_{number}) and its driver can run; build it \
-             with KERNWRIGHT_CUDA_ARCHITECTURES={number}, or with KERNWRIGHT_LINK=portable for many GPUs"
-        );
+    match error.kind() {
+        ErrorKind::Driver { code, .. } if api::ERRORS_OF_ANOTHER_GPU.contains(code) => {
+            let number = gpu.architecture()?;
+            message += &format!(
+                "\n  help: the program has no code that this GPU (sm_{number}) and its driver can run; build it \
+                 with KERNWRIGHT_CUDA_ARCHITECTURES={number}, or with KERNWRIGHT_LINK=portable for many GPUs"
+            );
+        }
+        ErrorKind::Driver { code: api::ERROR_INVALID_IMAGE, .. } => {
+            message += "\n  help: the driver may be older than the toolkit that built this; update it, or name a \
+                        toolkit no newer than `nvidia-smi` shows in KERNWRIGHT_CUDA_ROOT";
+        }
+        _ => {}
     }
     Err(Error::new(ErrorKind::Build { log: text(&log) }, message))
 }

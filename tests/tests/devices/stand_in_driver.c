@@ -12,14 +12,18 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "stand-in driver: not %s\n", #condition), abort()))
 
+#define FAULT (stand_in_faults[current->device])
+
 enum { CAPACITY = 1 << 16, MOST_ARGUMENTS = 6, STATIC_SHARED = 1024, DEFAULT_SHARED = 48 << 10, MOST_SHARED = 232448 };
 enum kind { COPY, ZERO, WAIT, ALLOCATE, FREE, LAUNCH };
 
 // What the tests ask about, through dlsym.
 size_t stand_in_waits, stand_in_plain_allocations, stand_in_launches, stand_in_replays, stand_in_pinned_copies,
     stand_in_trims, stand_in_shared_bytes;
+// For each context, the fault of a kernel. It lasts: every later command and wait returns it.
+size_t stand_in_faults[2];
 // What the tests make happen.
-size_t stand_in_has_no_code, stand_in_breaks_captures;
+size_t stand_in_load_error, stand_in_breaks_captures;
 
 struct command {
     enum kind kind;
@@ -53,7 +57,7 @@ struct CUstream_st {
     struct CUgraph_st queue;
     size_t done;
     CUgraph capture;
-    CUresult failure;
+    CUstream next;
 };
 
 struct CUevent_st {
@@ -72,6 +76,9 @@ static struct CUctx_st contexts[] = {{0}, {1}};
 static _Thread_local CUcontext current;
 static _Thread_local bool is_capturing;
 static struct header *allocations;
+static CUstream streams;
+// Those that have been enqueued, and that the host has not seen to be done.
+static size_t unseen_frees;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct header *header_of(const void *address) {
@@ -88,6 +95,8 @@ static void *live(const void *address) {
 
 static CUresult allocate(void **address, size_t bytes, bool is_live, bool is_pinned) {
     REQUIRE(current && bytes > 0 && !is_capturing);
+    if (FAULT)
+        return FAULT;
     struct header *memory = malloc(sizeof *memory + bytes);
     if (!memory)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -185,18 +194,21 @@ static void run_until(CUstream stream, size_t count) {
         if (c->kind == ALLOCATE)
             header_of(c->to)->is_live = true;
         if (c->kind == FREE)
-            release(c->to);
-        if (c->kind == LAUNCH && !stream->failure)
-            stream->failure = c->function->run(c);
+            release(c->to), unseen_frees--;
+        if (c->kind == LAUNCH && !FAULT)
+            FAULT = c->function->run(c);
     }
 }
 
 static CUresult push(CUstream stream, struct command command) {
     CUgraph list = stream->capture ? stream->capture : &stream->queue;
     REQUIRE(current == stream->context && list->count < CAPACITY);
+    if (FAULT)
+        return FAULT;
     if (stream->capture && stand_in_breaks_captures)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     list->commands[list->count++] = command;
+    unseen_frees += command.kind == FREE;
     return CUDA_SUCCESS;
 }
 
@@ -253,9 +265,15 @@ CUresult cuStreamSynchronize(CUstream stream) {
     REQUIRE(!stream->capture);
     stand_in_waits++;
     run_until(stream, stream->queue.count);
-    const CUresult failure = stream->failure;
-    stream->failure = CUDA_SUCCESS;
-    return failure;
+    return FAULT;
+}
+
+CUresult cuCtxSynchronize(void) {
+    for (CUstream stream = streams; stream; stream = stream->next) {
+        if (stream->context == current)
+            cuStreamSynchronize(stream);
+    }
+    return FAULT;
 }
 
 // Work that remains is still done, and at once is the earliest.
@@ -269,6 +287,8 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     REQUIRE(current && flags == CU_STREAM_NON_BLOCKING);
     *stream = calloc(1, sizeof **stream);
     (*stream)->context = current;
+    (*stream)->next = streams;
+    streams = *stream;
     return CUDA_SUCCESS;
 }
 
@@ -301,7 +321,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     stand_in_replays++;
     for (size_t i = 0; i < graph->count; i++)
         push(stream, graph->commands[i]);
-    return CUDA_SUCCESS;
+    return FAULT;
 }
 
 static CUresult copy_with_host(CUstream stream, void *to, const void *from, size_t n, const void *host) {
@@ -313,8 +333,10 @@ static CUresult copy_with_host(CUstream stream, void *to, const void *from, size
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
     REQUIRE(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     REQUIRE((uintptr_t)image % 8 == 0 && values[0] && values[1] && !is_capturing);
+    if (stand_in_load_error)
+        return stand_in_load_error;
     // Bare machine code is for some other GPU. What remains is a fat binary, known by its first bytes, or PTX.
-    if (stand_in_has_no_code || !memcmp(image, "\177ELF", 4))
+    if (!memcmp(image, "\177ELF", 4))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     REQUIRE(*(const uint32_t *)image == 0xba55ed50 || strstr(image, ".entry "));
     *module = (CUmodule)image;
@@ -374,7 +396,7 @@ CUresult cuMemFree(CUdeviceptr address) SUCCEEDS(REQUIRE(!is_capturing), release
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) PUSHES(.kind = FREE, .to = (void *)address)
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
     SUCCEEDS(REQUIRE(pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && *(cuuint64_t *)value == UINT64_MAX))
-CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept) SUCCEEDS(REQUIRE(pool && !kept), stand_in_trims++)
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept) SUCCEEDS(REQUIRE(pool && !kept && !unseen_frees), stand_in_trims++)
 CUresult cuMemPoolDestroy(CUmemoryPool pool) SUCCEEDS(REQUIRE(pool))
 CUresult cuMemHostAlloc(void **address, size_t n, unsigned flags) { return REQUIRE(flags == CU_MEMHOSTALLOC_PORTABLE), allocate(address, n, true, true); }
 CUresult cuMemFreeHost(void *address) SUCCEEDS(REQUIRE(header_of(address)->is_pinned), release(address))
@@ -389,7 +411,7 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) SUCCEEDS(free(executable))
 CUresult cuEventCreate(CUevent *event, unsigned flags)
     SUCCEEDS(REQUIRE(flags == CU_EVENT_DISABLE_TIMING), *event = malloc(sizeof **event))
 CUresult cuEventRecord(CUevent event, CUstream stream) SUCCEEDS(*event = (struct CUevent_st){stream, stream->queue.count})
-CUresult cuEventSynchronize(CUevent event) SUCCEEDS(run_until(event->stream, event->count))
+CUresult cuEventSynchronize(CUevent event) { return run_until(event->stream, event->count), FAULT; }
 CUresult cuEventQuery(CUevent event) { return event->stream->done < event->count ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuEventDestroy(CUevent event) SUCCEEDS(free(event))
 CUresult cuModuleUnload(CUmodule module) SUCCEEDS(REQUIRE(module))

@@ -60,21 +60,29 @@ fn a_drivers_refusal_names_the_call() -> Result<()> {
 }
 
 #[test]
-fn a_graph_spans_two_devices_and_survives_a_failed_launch() -> Result<()> {
+fn a_graph_spans_two_devices_and_a_kernels_fault_stops_one_for_good() -> Result<()> {
     let mut program = Program::new();
     program.input::<u32>("x", 4).scratch::<u32>("doubled", 4).output::<u32>("y", 5);
     program.node("double", "add").on("cuda:0").arg("x", "x").arg("y", "x").arg("z", "doubled");
     program.node("triple", "axpy").on("cuda:1").arg("a", 3).arg("x", "doubled").arg("y", view("y", 1, 4));
     program.node("negate", "negate").arg("x", "y");
     let mut graph = runner().backend(cuda::BACKEND).finalise(&program, &Tensors::new())?;
+    graph.input("x")?.copy_from_slice(&[1_u32, 2, 3, 4]);
+    graph.run()?;
+    assert_eq!(graph.output::<u32>("y")?, [0, -6, -12, -18, -24].map(i32::cast_unsigned));
+
     // The stand-in fails an `add` of this value, and reports it only when the stream is waited for.
     graph.input("x")?.copy_from_slice(&[0xdead_u32, 0, 0, 0]);
     let failure = graph.run();
     refused(failure.clone(), "`double`");
     refused(failure, "cuStreamSynchronize returned");
     graph.input("x")?.copy_from_slice(&[1_u32, 2, 3, 4]);
-    graph.run()?;
-    assert_eq!(graph.output::<u32>("y")?, [0, -6, -12, -18, -24].map(i32::cast_unsigned));
+    refused(graph.run(), "the GPU does nothing more for this process");
+    drop(graph);
+    let other = cuda::devices()?[1].queue()?;
+    assert_eq!(other.download(&other.upload(&[7_u32])?)?, [7]);
+    // As if the process had started again.
+    exchange("faults", 0);
     Ok(())
 }
 
@@ -108,6 +116,8 @@ fn buffers_come_and_go_without_a_wait_and_are_freed_behind_every_user() -> Resul
     // Whichever of these holds the free, the others have not run yet.
     first.finish()?;
     assert_eq!((second.download(&ones)?, third.download(&twos)?), (vec![1; 9], vec![2; 9]));
+    // The stand-in ends the process if a trim would miss one of these.
+    drop((ones, twos));
     assert_eq!(counts(["trims"], || device.trim()), [1]);
     Ok(())
 }
@@ -153,13 +163,16 @@ fn a_run_of_nodes_is_captured_once_and_replayed() -> Result<()> {
 }
 
 #[test]
-fn a_gpu_that_was_not_built_for_is_told_what_to_set() -> Result<()> {
+fn a_gpu_or_a_driver_that_was_not_built_for_is_told_what_to_set() -> Result<()> {
     // SAFETY: listed devices keep their contexts.
     let fresh = unsafe { cuda::device_from_raw(cuda::raw_context(&cuda::devices()?[0])?, ()) }?;
-    exchange("has_no_code", 1);
-    let outcome = fresh.load(&add::KERNEL);
-    exchange("has_no_code", 0);
-    refused(outcome, "KERNWRIGHT_CUDA_ARCHITECTURES=90");
+    // No machine code for the GPU, PTX that is too new, and machine code that is.
+    for (code, remedy) in [(209, "ARCHITECTURES=90"), (222, "ARCHITECTURES=90"), (200, "KERNWRIGHT_CUDA_ROOT")] {
+        exchange("load_error", code);
+        let outcome = fresh.load(&add::KERNEL);
+        exchange("load_error", 0);
+        refused(outcome, remedy);
+    }
     Ok(())
 }
 
