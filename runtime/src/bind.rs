@@ -7,6 +7,8 @@ use crate::error::{Error, Result, error};
 /// One word for each parameter, and room for those of a case.
 pub(crate) type Words = [u64; COMPUTE_UNITS + 1];
 
+pub(crate) const NO_WORDS: Words = [0; COMPUTE_UNITS + 1];
+
 /// What the start of any buffer is a multiple of, on the host and on each device.
 const MEMORY_ALIGNMENT: usize = 128;
 
@@ -26,42 +28,44 @@ pub(crate) enum Given<'a> {
     Packed(&'static Layout, &'a [u64]),
 }
 
-/// Returns the words of the numbers, once every type, length and condition on numbers is right.
-pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> Result<Words> {
-    let mut words = [0; COMPUTE_UNITS + 1];
+/// Checks every type, length and condition on numbers, and puts the numbers in `words`, which start as [`NO_WORDS`].
+#[inline]
+pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> &'a Given<'a>, words: &mut Words) -> Result<()> {
     for (index, parameter) in kernel.parameters.iter().enumerate() {
-        if !accepts(&parameter.shape, given(index)) {
-            return Err(mismatch(parameter.name, &parameter.shape, given(index)));
+        let argument = given(index);
+        if !accepts(&parameter.shape, argument) {
+            return Err(mismatch(parameter.name, &parameter.shape, argument));
+        }
+        match *argument {
+            Given::Scalar(_, word) => words[index] = word,
+            // For `aligned` and `is_some`: an address that is aligned as the real one is.
+            Given::Slice { offset, .. } => words[index] = (MEMORY_ALIGNMENT + offset) as u64,
+            Given::Nothing | Given::Packed(..) => {}
         }
     }
     for (index, parameter) in kernel.parameters.iter().enumerate() {
-        match (&parameter.shape, given(index)) {
-            (Shape::Scalar(_), Given::Scalar(_, word)) => words[index] = word,
-            (Shape::Scalar(number), _) => {
-                let Some(length) = supplied_length(kernel, index, &given) else {
-                    return Err(mismatch(parameter.name, &parameter.shape, Given::Nothing));
-                };
-                if !number.integers().is_some_and(|values| values.contains(&length.into())) {
-                    let (name, number) = (parameter.name, number.name);
-                    return Err(error!(Invalid, "`{name}` is {length}, which does not fit in {number}"));
-                }
-                words[index] = length;
+        let Shape::Scalar(number) = &parameter.shape else { continue };
+        if let Given::Nothing = given(index) {
+            let Some(length) = supplied_length(kernel, index, &given) else {
+                return Err(mismatch(parameter.name, &parameter.shape, &Given::Nothing));
+            };
+            if !number.integers().is_some_and(|values| values.contains(&length.into())) {
+                let (name, number) = (parameter.name, number.name);
+                return Err(error!(Invalid, "`{name}` is {length}, which does not fit in {number}"));
             }
-            // For `aligned` and `is_some`: an address that is aligned as the real one is.
-            (_, Given::Slice { offset, .. }) => words[index] = (MEMORY_ALIGNMENT + offset) as u64,
-            _ => {}
+            words[index] = length;
         }
     }
     for condition in kernel.conditions.iter().filter(|condition| condition.each.is_none()) {
-        if !(condition.holds)(&words) {
-            return Err(error!(Invalid, "`{}` does not hold{}", condition.text, numbers(kernel, &words)));
+        if !(condition.holds)(words) {
+            return Err(error!(Invalid, "`{}` does not hold{}", condition.text, numbers(kernel, words)));
         }
     }
     for (index, parameter) in kernel.parameters.iter().enumerate() {
         let name = parameter.name;
         match (&parameter.shape, given(index)) {
-            (Shape::Slice { length: formula, exact, .. }, Given::Slice { length, .. }) => {
-                let (wanted, text) = (evaluate(kernel, formula, &words)?, formula.text);
+            (Shape::Slice { length: formula, exact, .. }, &Given::Slice { length, .. }) => {
+                let (wanted, text) = (evaluate(kernel, formula, words)?, formula.text);
                 if length < wanted || (*exact && length != wanted) {
                     let bound = if *exact { "" } else { "at least " };
                     return Err(error!(
@@ -71,7 +75,7 @@ pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> R
                 }
             }
             (Shape::Packed { dims, .. }, Given::Packed(_, values)) => {
-                if let Some((&dim, value)) = dims.iter().zip(values).find(|&(&dim, &value)| words[dim] != value) {
+                if let Some((&dim, value)) = dims.iter().zip(*values).find(|&(&dim, &value)| words[dim] != value) {
                     let (dim, wanted) = (kernel.parameters[dim].name, words[dim]);
                     return Err(error!(Invalid, "`{name}` was packed with `{dim}` = {value}, but `{dim}` is {wanted}"));
                 }
@@ -79,26 +83,27 @@ pub(crate) fn bind<'a>(kernel: &Kernel, given: impl Fn(usize) -> Given<'a>) -> R
             _ => {}
         }
     }
-    Ok(words)
+    Ok(())
 }
 
-fn accepts(shape: &Shape, given: Given<'_>) -> bool {
+#[inline]
+fn accepts(shape: &Shape, given: &Given<'_>) -> bool {
     match (shape, given) {
         (Shape::Scalar(_) | Shape::Slice { optional: true, .. }, Given::Nothing) => true,
         (Shape::Packed { access: Access::Return, .. }, Given::Nothing) => true,
-        (Shape::Scalar(wanted), Given::Scalar(got, _)) => *wanted == got,
+        (Shape::Scalar(wanted), Given::Scalar(got, _)) => wanted == got,
         (Shape::Slice { element: wanted, access, .. }, Given::Slice { element, writable, .. }) => {
-            *wanted == element && (writable || *access == Access::Read)
+            wanted == element && (*writable || *access == Access::Read)
         }
-        (Shape::Packed { layout, access: Access::Read, .. }, Given::Packed(got, _)) => std::ptr::eq(*layout, got),
+        (Shape::Packed { layout, access: Access::Read, .. }, Given::Packed(got, _)) => std::ptr::eq(*layout, *got),
         _ => false,
     }
 }
 
 /// The value that the first slice or packed value to depend on parameter `wanted` gives it.
-fn supplied_length<'a>(kernel: &Kernel, wanted: usize, given: impl Fn(usize) -> Given<'a>) -> Option<u64> {
+fn supplied_length<'a>(kernel: &Kernel, wanted: usize, given: impl Fn(usize) -> &'a Given<'a>) -> Option<u64> {
     kernel.parameters.iter().enumerate().find_map(|(index, parameter)| match (&parameter.shape, given(index)) {
-        (Shape::Slice { whole, .. }, Given::Slice { length, .. }) if *whole == Some(wanted) => Some(length as u64),
+        (Shape::Slice { whole, .. }, Given::Slice { length, .. }) if *whole == Some(wanted) => Some(*length as u64),
         (Shape::Packed { dims, .. }, Given::Packed(_, values)) => {
             dims.iter().position(|&dim| dim == wanted).map(|position| values[position])
         }
@@ -106,6 +111,7 @@ fn supplied_length<'a>(kernel: &Kernel, wanted: usize, given: impl Fn(usize) -> 
     })
 }
 
+#[inline]
 pub(crate) fn evaluate(kernel: &Kernel, formula: &Formula, words: &Words) -> Result<usize> {
     (formula.value)(words).ok_or_else(|| {
         error!(Invalid, "`{}` overflows, is negative or divides by zero{}", formula.text, numbers(kernel, words))
@@ -139,6 +145,7 @@ pub(crate) struct Made {
 }
 
 /// What `kernel` returns for `words`, if it returns a packed value.
+#[inline]
 pub(crate) fn made(kernel: &Kernel, processor: Processor, words: &Words) -> Result<Option<Made>> {
     let last = kernel.parameters.last().map(|parameter| &parameter.shape);
     let Some(Shape::Packed { layout, access: Access::Return, dims }) = last else { return Ok(None) };
@@ -149,7 +156,7 @@ pub(crate) fn made(kernel: &Kernel, processor: Processor, words: &Words) -> Resu
 }
 
 #[cold]
-fn mismatch(name: &str, shape: &Shape, got: Given<'_>) -> Error {
+fn mismatch(name: &str, shape: &Shape, got: &Given<'_>) -> Error {
     let wanted = match shape {
         Shape::Scalar(number) => format!("a number of type {}", number.name),
         Shape::Slice { element, access: Access::Read, .. } => format!("a buffer of {}", element.name),

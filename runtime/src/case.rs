@@ -2,7 +2,7 @@
 
 use crate::bind::{self, Words};
 use crate::describe::{Array, COMPUTE_UNITS, Case, Condition, DeviceCode, Kernel, Step};
-use crate::driver::{Driver, Entry, Geometry};
+use crate::driver::{Driver, Entry, Geometry, Properties};
 use crate::error::{ErrorKind, Result, error};
 
 /// A case, sized for one call on one device.
@@ -16,29 +16,41 @@ pub(crate) struct Choice {
 /// A checked call of a kernel on a device.
 pub(crate) struct Chooser<'a> {
     driver: &'a dyn Driver,
+    device: &'a Properties,
     kernel: &'static Kernel,
     code: &'static DeviceCode,
-    words: Words,
+    words: &'a Words,
 }
 
 impl<'a> Chooser<'a> {
-    /// `words` come from [`bind::bind`].
-    pub fn new(driver: &'a dyn Driver, kernel: &'static Kernel, code: &'static DeviceCode, mut words: Words) -> Self {
-        words[COMPUTE_UNITS] = driver.properties().compute_units as u64;
-        Self { driver, kernel, code, words }
+    /// `words` come from [`bind::bind`], and get the device's number of compute units.
+    pub fn new(
+        driver: &'a dyn Driver,
+        kernel: &'static Kernel,
+        code: &'static DeviceCode,
+        words: &'a mut Words,
+    ) -> Self {
+        let device = driver.properties();
+        words[COMPUTE_UNITS] = device.compute_units as u64;
+        Self { driver, device, kernel, code, words }
     }
 
     /// The first case that suits the call and fits the device; or else the first that is right for it and fits.
+    #[inline]
     pub fn best(&self) -> Result<Choice> {
-        let allowed = || self.code.cases.iter().filter(|case| self.unmet(case.requires).is_none());
-        let (suited, others) = (allowed().filter(|case| self.suits(case)), allowed().filter(|case| !self.suits(case)));
         let mut first_misfit = None;
-        for case in suited.chain(others) {
-            match self.size(case) {
-                Err(error) if matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::Missing) => {
-                    first_misfit.get_or_insert(error);
+        for must_suit in [true, false] {
+            for case in self.code.cases {
+                if self.unmet(case.requires).is_some() || self.suits(case) != must_suit {
+                    continue;
                 }
-                outcome => return outcome,
+                match self.size(case) {
+                    Ok(choice) => return Ok(choice),
+                    Err(error) if matches!(error.kind(), ErrorKind::TooLarge | ErrorKind::Missing) => {
+                        first_misfit.get_or_insert(error);
+                    }
+                    Err(error) => return Err(error),
+                }
             }
         }
         Err(first_misfit.unwrap_or_else(|| self.refusal(self.code.cases)))
@@ -57,16 +69,16 @@ impl<'a> Chooser<'a> {
     }
 
     fn unmet(&self, conditions: &'static [Condition]) -> Option<&'static Condition> {
-        conditions.iter().find(|condition| !(condition.holds)(&self.words))
+        conditions.iter().find(|condition| !(condition.holds)(self.words))
     }
 
     fn suits(&self, case: &Case) -> bool {
-        case.is_for(self.driver.properties().kind) && self.unmet(case.prefer).is_none()
+        case.is_for(self.device.kind) && self.unmet(case.prefer).is_none()
     }
 
     #[cold]
     fn refusal(&self, cases: &[Case]) -> crate::error::Error {
-        let mut message = format!("no case takes this call{}", bind::numbers(self.kernel, &self.words));
+        let mut message = format!("no case takes this call{}", bind::numbers(self.kernel, self.words));
         for case in cases {
             if let Some(condition) = self.unmet(case.requires) {
                 message += &format!("; `{}` requires `{}`", case.name, condition.text);
@@ -76,7 +88,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn size(&self, case: &'static Case) -> Result<Choice> {
-        if let Some(own) = self.driver.properties().architecture.filter(|own| *own < case.min_arch) {
+        if let Some(own) = self.device.architecture.filter(|own| *own < case.min_arch) {
             return Err(error!(Missing, "its code is for sm_{} and later, and this GPU is sm_{own}", case.min_arch));
         }
         let mut steps = Vec::with_capacity(case.steps.len());
@@ -87,26 +99,29 @@ impl<'a> Chooser<'a> {
                 steps.push((entry, geometry));
             }
         }
-        let scratch = case.scratch.iter().map(|array| self.bytes(array)).collect::<Result<_>>()?;
+        let mut scratch = Vec::new();
+        for array in case.scratch {
+            scratch.push(self.bytes(array)?);
+        }
         Ok(Choice { steps, scratch })
     }
 
     fn bytes(&self, array: &Array) -> Result<usize> {
-        array.element.bytes(bind::evaluate(self.kernel, &array.length, &self.words)? as u64)
+        array.element.bytes(bind::evaluate(self.kernel, &array.length, self.words)? as u64)
     }
 
     /// `None` if there is nothing to launch.
     fn geometry(&self, step: &Step) -> Result<Option<Geometry>> {
         let mut global = [1; 3];
         for (items, formula) in global.iter_mut().zip(step.global) {
-            *items = bind::evaluate(self.kernel, formula, &self.words)?;
+            *items = bind::evaluate(self.kernel, formula, self.words)?;
         }
         if global.contains(&0) {
             return Ok(None);
         }
         let mut local = [1; 3];
         for (axis, formula) in step.local.iter().enumerate() {
-            local[axis] = bind::evaluate(self.kernel, formula, &self.words)?;
+            local[axis] = bind::evaluate(self.kernel, formula, self.words)?;
             if local[axis] == 0 {
                 return Err(error!(Invalid, "the group's size `{}` is 0", formula.text));
             }
@@ -126,7 +141,7 @@ impl<'a> Chooser<'a> {
 
     /// Drivers answer each of these with one code that names no cause.
     fn check_limits(&self, entry: &Entry, geometry: &Geometry) -> Result<()> {
-        let (device, step) = (self.driver.properties(), entry.step);
+        let (device, step) = (self.device, entry.step);
         let local = geometry.local.unwrap_or([1; 3]);
         for (axis, formula) in step.local.iter().enumerate() {
             let (name, items, most) = (["x", "y", "z"][axis], local[axis], device.group_items[axis]);

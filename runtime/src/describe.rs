@@ -71,7 +71,7 @@ impl Kernel {
     /// Every implementation takes the parameters described. Given arguments that meet the lengths and conditions, it
     /// stays in bounds for any contents, as does each case whose own `requires` hold. Each function in the description gives the same answer every time.
     pub const unsafe fn new(description: Description) -> Self {
-        assert!(description.parameters.len() <= MAX_PARAMETERS, "a kernel in a table has at most 32 parameters");
+        assert!(description.parameters.len() <= MAX_PARAMETERS, "a kernel in a `TABLE` has at most 32 parameters");
         Self(description)
     }
 

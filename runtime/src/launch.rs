@@ -5,74 +5,65 @@ use std::marker::PhantomData;
 use crate::bind::{self, Given, Made, Words};
 use crate::buffer::{Packed, Region, Slice, SliceMut};
 use crate::case::{Choice, Chooser};
-use crate::describe::{Access, Kernel, Layout, Shape};
+use crate::describe::{Access, Kernel, Shape};
 use crate::driver::{Address, Handle, Object, Owned};
-use crate::element::{Element, Type};
+use crate::element::Element;
 use crate::error::{Error, Result, error};
 use crate::host;
 use crate::memory::Memory;
 use crate::queue::Queue;
 
 /// One argument of [`Queue::launch`]. A kernel's generated `launch` makes these.
-pub struct Argument<'a>(Value<'a>);
-
-enum Value<'a> {
-    Nothing,
-    Scalar(Type, u64),
-    Slice { region: Region<'a>, writable: bool },
-    Packed { memory: &'a Memory, layout: &'static Layout, dims: &'a [u64] },
+pub struct Argument<'a> {
+    given: Given<'a>,
+    /// That of a slice or a packed value.
+    memory: Option<&'a Memory>,
 }
 
 impl<'a> Argument<'a> {
+    const NOTHING: Self = Self { given: Given::Nothing, memory: None };
+
     /// A length that the other arguments supply.
     #[inline]
     pub fn inferred() -> Self {
-        Self(Value::Nothing)
+        Self::NOTHING
     }
 
     /// A number.
     pub fn scalar<T: Element>(value: T) -> Self {
         let word = if T::TYPE.number.is_some() { T::TYPE.word(bytemuck::bytes_of(&value)) } else { 0 };
-        Self(Value::Scalar(T::TYPE, word))
+        Self { given: Given::Scalar(T::TYPE, word), memory: None }
     }
 
     /// Elements that the kernel reads.
     pub fn slice<T: Element>(slice: impl Into<Slice<'a, T>>) -> Self {
-        Self(Value::Slice { region: slice.into().0, writable: false })
+        Self::region(slice.into().0, false)
     }
 
     /// Elements that the kernel may write.
     pub fn slice_mut<T: Element>(slice: impl Into<SliceMut<'a, T>>) -> Self {
-        Self(Value::Slice { region: slice.into().0, writable: true })
+        Self::region(slice.into().0, true)
     }
 
     /// Elements that the kernel reads, or none.
     pub fn optional<T: Element>(slice: Option<Slice<'a, T>>) -> Self {
-        slice.map_or(Self(Value::Nothing), Self::slice)
+        slice.map_or(Self::NOTHING, Self::slice)
     }
 
     /// Elements that the kernel may write, or none.
     pub fn optional_mut<T: Element>(slice: Option<SliceMut<'a, T>>) -> Self {
-        slice.map_or(Self(Value::Nothing), Self::slice_mut)
+        slice.map_or(Self::NOTHING, Self::slice_mut)
     }
 
     /// A packed value.
     pub fn packed<L>(packed: &'a Packed<L>) -> Self {
-        Self(Value::Packed { memory: &packed.memory, layout: packed.layout, dims: &packed.dims })
+        Self { given: Given::Packed(packed.layout, &packed.dims), memory: Some(&packed.memory) }
     }
 
-    fn given(&self) -> Given<'a> {
-        match self.0 {
-            Value::Nothing => Given::Nothing,
-            Value::Scalar(number, word) => Given::Scalar(number, word),
-            Value::Slice { region, writable } => Given::Slice {
-                element: region.element,
-                length: region.length,
-                offset: region.address().offset,
-                writable,
-            },
-            Value::Packed { layout, dims, .. } => Given::Packed(layout, dims),
-        }
+    #[inline]
+    fn region(region: Region<'a>, writable: bool) -> Self {
+        let Region { memory, element, start, length } = region;
+        Self { given: Given::Slice { element, length, offset: start * element.size, writable }, memory: Some(memory) }
     }
 }
 
@@ -94,55 +85,70 @@ impl Queue {
         if arguments.len() > kernel.parameters.len() {
             return Err(error!(Invalid, "it takes {} arguments, not {}", kernel.parameters.len(), arguments.len()));
         }
-        let words = bind::bind(kernel, |index| arguments.get(index).map_or(Given::Nothing, Argument::given))?;
-        let mut launch = Launch::new(self, kernel, words)?;
-        for (index, (argument, parameter)) in arguments.iter().zip(kernel.parameters).enumerate() {
-            let named = |error: Error| error.within(format_args!("`{}`", parameter.name));
-            match argument.0 {
-                Value::Nothing | Value::Scalar(..) => {}
-                Value::Slice { region, writable } => {
-                    self.claim(region.memory, writable).map_err(named)?;
-                    // SAFETY: `claim` found the region to be of this device.
-                    unsafe { launch.pass(self, index, region.address(), region.bytes(), false) }?;
-                    self.check_elements(kernel, index, &words, region)?;
-                }
-                Value::Packed { memory, .. } => {
-                    self.claim(memory, false).map_err(named)?;
-                    launch.words[index] = memory.handle;
-                }
-            }
+        let mut words = bind::NO_WORDS;
+        bind::bind(kernel, |index| arguments.get(index).map_or(&Given::Nothing, |it| &it.given), &mut words)?;
+        if kernel.conditions.iter().any(|condition| condition.each.is_some()) {
+            self.check_elements(kernel, arguments, &words)?;
+        }
+        let made = bind::made(kernel, self.device().processor(), &words)?;
+        let mut launch = Launch::new(self, kernel, &mut words)?;
+        for (index, argument) in arguments.iter().enumerate() {
+            let Some(memory) = argument.memory else { continue };
+            let is_written = matches!(argument.given, Given::Slice { writable: true, .. });
+            self.claim(memory, is_written).map_err(|error| in_parameter(error, kernel, index))?;
+            words[index] = match &argument.given {
+                // SAFETY: `claim` found the memory to be of this device, and the slice was made of a part of it.
+                Given::Slice { element, length, offset, .. } => unsafe {
+                    launch.pass(self, index, memory.at(*offset), length * element.size, false)?
+                },
+                _ => memory.handle,
+            };
         }
         let mut result = None;
-        if let Some(made) = bind::made(kernel, self.device().processor(), &words)? {
+        if let Some(made) = made {
             let memory = self.zeroed(made.bytes)?;
-            launch.words[kernel.parameters.len() - 1] = memory.handle;
+            words[kernel.parameters.len() - 1] = memory.handle;
             result = Some((made, memory));
         }
-        let temporaries = launch.temporaries().map(|bytes| self.allocate(bytes)).collect::<Result<Vec<_>>>()?;
-        let handles: Vec<Handle> = temporaries.iter().map(|memory| memory.handle).collect();
+        let mut temporaries = Vec::new();
+        for bytes in launch.temporaries() {
+            temporaries.push(self.allocate(bytes)?);
+        }
+        launch.pass_temporaries(temporaries.iter().map(|memory| memory.handle), &mut words);
         // SAFETY: `bind` and `check_elements` made every check. Each buffer is claimed and each temporary is of this
         // queue, so they outlive the commands. A writable buffer is borrowed mutably, so it is passed once.
-        unsafe { launch.enqueue(self, &handles) }?;
+        unsafe { launch.enqueue(self, &words) }?;
         Ok(result)
     }
 
-    /// Reads parameter `index` back if it has conditions on its elements, and tests them.
-    fn check_elements(&self, kernel: &Kernel, index: usize, words: &Words, region: Region<'_>) -> Result<()> {
-        let mut conditions = kernel.conditions.iter().filter(|condition| condition.each == Some(index)).peekable();
-        if conditions.peek().is_none() {
-            return Ok(());
+    /// Reads back each slice that has conditions on its elements, and tests them.
+    fn check_elements(&self, kernel: &Kernel, arguments: &[Argument<'_>], words: &Words) -> Result<()> {
+        for (index, argument) in arguments.iter().enumerate() {
+            let (Given::Slice { element, length, offset, .. }, Some(memory)) = (argument.given, argument.memory) else {
+                continue;
+            };
+            let mut conditions = kernel.conditions.iter().filter(|condition| condition.each == Some(index)).peekable();
+            if conditions.peek().is_some() {
+                let region = Region { memory, element, start: offset / element.size, length };
+                let mut bytes = host::zeros(region.bytes())?;
+                self.read_bytes(region, &mut bytes).map_err(|error| in_parameter(error, kernel, index))?;
+                conditions.try_for_each(|condition| bind::check_elements(kernel, condition, words, &bytes))?;
+            }
         }
-        let mut bytes = host::zeros(region.bytes())?;
-        self.read_bytes(region, &mut bytes)?;
-        conditions.try_for_each(|condition| bind::check_elements(kernel, condition, words, &bytes))
+        Ok(())
     }
 }
 
-/// A launch with its arguments in place, which can be enqueued many times without allocating.
+#[cold]
+fn in_parameter(error: Error, kernel: &Kernel, index: usize) -> Error {
+    error.within(format_args!("`{}`", kernel.parameters[index].name))
+}
+
+/// A launch that can be enqueued many times without allocating. Its words stay with the caller, since copying them
+/// would be a good part of a launch's cost.
 pub(crate) struct Launch {
     kernel: &'static Kernel,
     choice: Choice,
-    words: Words,
     /// They stand for slices that do not start where their memory does.
     views: Vec<Owned>,
     mirrors: Vec<Mirror>,
@@ -161,43 +167,39 @@ struct Mirror {
 impl Launch {
     /// `words` come from [`bind::bind`].
     #[inline]
-    pub fn new(queue: &Queue, kernel: &'static Kernel, words: Words) -> Result<Self> {
+    pub fn new(queue: &Queue, kernel: &'static Kernel, words: &mut Words) -> Result<Self> {
         let chooser = Chooser::new(&**queue.driver(), kernel, queue.device().code(kernel)?, words);
         let choice = match queue.forced {
             Some((name, case)) if name == kernel.name => chooser.named(case)?,
             _ => chooser.best()?,
         };
-        Ok(Self { kernel, choice, words, views: Vec::new(), mirrors: Vec::new(), result: None })
+        Ok(Self { kernel, choice, views: Vec::new(), mirrors: Vec::new(), result: None })
     }
 
-    /// Passes some memory as parameter `index`. With `shared`, another argument is in the same memory, and OpenCL
-    /// forbids using a view together with the whole.
+    /// Passes some memory as parameter `index`, and returns its word. With `shared`, another argument is in the same
+    /// memory, and OpenCL forbids using a view together with the whole.
     ///
     /// # Safety
     ///
     /// The range is inside live memory of the queue's device.
-    pub unsafe fn pass(&mut self, queue: &Queue, index: usize, at: Address, bytes: usize, shared: bool) -> Result<()> {
+    #[inline]
+    pub unsafe fn pass(&mut self, queue: &Queue, index: usize, at: Address, bytes: usize, shared: bool) -> Result<u64> {
         let shape = &self.kernel.parameters[index].shape;
         if matches!(shape, Shape::Slice { access: Access::Return, .. }) {
             self.result = Some((at, bytes));
         }
-        self.words[index] = at.memory;
         if bytes == 0 || (at.offset == 0 && !shared) {
-            return Ok(());
+            return Ok(at.memory);
         }
         // SAFETY: the caller vouches for the range.
-        match unsafe { queue.driver().view(at, bytes) }? {
-            Some(view) => {
-                // SAFETY: the view is new.
-                self.views.push(unsafe { Owned::new(queue.driver(), Object::View, view) });
-                self.words[index] = view;
-            }
-            None => {
-                let is_written = shape.access() != Some(Access::Read);
-                self.mirrors.push(Mirror { parameter: index, original: at, bytes, is_written });
-            }
-        }
-        Ok(())
+        let Some(view) = unsafe { queue.driver().view(at, bytes) }? else {
+            let is_written = shape.access() != Some(Access::Read);
+            self.mirrors.push(Mirror { parameter: index, original: at, bytes, is_written });
+            return Ok(at.memory);
+        };
+        // SAFETY: the view is new.
+        self.views.push(unsafe { Owned::new(queue.driver(), Object::View, view) });
+        Ok(view)
     }
 
     /// The bytes of each buffer that it needs only while it runs: the case's scratch, and then the mirrors.
@@ -205,18 +207,27 @@ impl Launch {
         self.choice.scratch.iter().copied().chain(self.mirrors.iter().map(|mirror| mirror.bytes))
     }
 
+    /// Puts those buffers in their places among `words`.
+    pub fn pass_temporaries(&self, handles: impl Iterator<Item = Handle>, words: &mut Words) {
+        let scratch = self.kernel.parameters.len()..self.word_count();
+        for (index, handle) in scratch.chain(self.mirrors.iter().map(|mirror| mirror.parameter)).zip(handles) {
+            words[index] = handle;
+        }
+    }
+
+    fn word_count(&self) -> usize {
+        self.kernel.parameters.len() + self.choice.scratch.len()
+    }
+
     /// # Safety
     ///
-    /// `queue` is on the device that this was made for, every memory parameter has been passed, and conditions on
-    /// elements hold. `temporaries` are at least as many and as large as it asked for. Until the launch is done all
-    /// that memory lives, and no other queue races with it.
-    pub unsafe fn enqueue(&self, queue: &Queue, temporaries: &[Handle]) -> Result<()> {
-        let (driver, queue, parameters) = (queue.driver(), queue.handle(), self.kernel.parameters.len());
-        let (scratch, stand_ins) = temporaries.split_at(self.choice.scratch.len());
-        let mirrors = || self.mirrors.iter().zip(stand_ins.iter().map(|&memory| Address { memory, offset: 0 }));
-        let mut words = self.words;
-        let words = &mut words[..parameters + scratch.len()];
-        words[parameters..].copy_from_slice(scratch);
+    /// `queue` and `words` are those that this was made for, and conditions on elements hold. Every memory parameter
+    /// has been passed, and then as many temporaries as it asked for, none smaller. Until the launch is done all that
+    /// memory lives, and no other queue races with it.
+    #[inline]
+    pub unsafe fn enqueue(&self, queue: &Queue, words: &Words) -> Result<()> {
+        let (driver, queue) = (queue.driver(), queue.handle());
+        let stand_in = |mirror: &Mirror| Address { memory: words[mirror.parameter], offset: 0 };
         // SAFETY: the caller vouches for the memory, and the choice was made for these words on this device.
         unsafe {
             if let Some((at, bytes)) = self.result {
@@ -225,15 +236,14 @@ impl Launch {
             if self.choice.steps.is_empty() {
                 return Ok(());
             }
-            for (mirror, stand_in) in mirrors() {
-                driver.copy(queue, mirror.original, stand_in, mirror.bytes)?;
-                words[mirror.parameter] = stand_in.memory;
+            for mirror in &self.mirrors {
+                driver.copy(queue, mirror.original, stand_in(mirror), mirror.bytes)?;
             }
             for (entry, geometry) in &self.choice.steps {
-                driver.launch(queue, entry, words, geometry)?;
+                driver.launch(queue, entry, &words[..self.word_count()], geometry)?;
             }
-            for (mirror, stand_in) in mirrors().filter(|(mirror, _)| mirror.is_written) {
-                driver.copy(queue, stand_in, mirror.original, mirror.bytes)?;
+            for mirror in self.mirrors.iter().filter(|mirror| mirror.is_written) {
+                driver.copy(queue, stand_in(mirror), mirror.original, mirror.bytes)?;
             }
         }
         Ok(())

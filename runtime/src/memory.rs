@@ -2,6 +2,7 @@
 //!
 //! Safety rests on that record and not on a guard value, so forgetting a value can only leak.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::device::Device;
@@ -14,6 +15,8 @@ pub(crate) struct Memory {
     pub device: Device,
     pub handle: Handle,
     users: Mutex<Users>,
+    /// The writer's address while there is no reader, and otherwise 0. It spares most launches the lock.
+    only_user: AtomicUsize,
     origin: Origin,
 }
 
@@ -58,7 +61,7 @@ impl Memory {
     #[cfg(any(feature = "opencl", feature = "cuda"))]
     pub unsafe fn foreign(device: &Device, handle: Handle, owner: impl Send + Sync + 'static) -> Self {
         let origin = Origin::Foreign { _owner: Box::new(owner) };
-        Self { device: device.clone(), handle, users: Mutex::default(), origin }
+        Self { device: device.clone(), handle, users: Mutex::default(), only_user: AtomicUsize::new(0), origin }
     }
 
     /// Memory with any contents. `stream` is of `device`, and may still be running the memory's earlier life.
@@ -69,7 +72,8 @@ impl Memory {
         let handle = unsafe { stream.driver().allocate_on(stream.handle(), size) };
         let handle = handle.map_err(|error| error.within(format!("allocating {bytes} bytes")))?;
         let users = Mutex::new(Users { writer: Some(Arc::clone(stream)), readers: Vec::new() });
-        Ok(Self { device: device.clone(), handle, users, origin: Origin::Pool { bytes: size } })
+        let only_user = AtomicUsize::new(Arc::as_ptr(stream).addr());
+        Ok(Self { device: device.clone(), handle, users, only_user, origin: Origin::Pool { bytes: size } })
     }
 
     pub fn at(&self, offset: usize) -> Address {
@@ -77,7 +81,16 @@ impl Memory {
     }
 
     /// Orders the next command on `stream`, which is of `device`, after every earlier one that it would race with.
+    #[inline]
     pub fn claim(&self, device: &Device, stream: &Arc<Stream>, write: bool) -> Result<()> {
+        // A user is of the right device. Only reads can be claimed at the same time, and they keep the writer.
+        if self.only_user.load(Ordering::Relaxed) == Arc::as_ptr(stream).addr() {
+            return Ok(());
+        }
+        self.claim_among_others(device, stream, write)
+    }
+
+    fn claim_among_others(&self, device: &Device, stream: &Arc<Stream>, write: bool) -> Result<()> {
         if self.device != *device {
             let owner = &self.device;
             return Err(error!(Invalid, "the buffer belongs to {owner}, not to {device}; move it with `Queue::copy`"));
@@ -98,8 +111,10 @@ impl Memory {
             if !is_writer {
                 users.writer = Some(Arc::clone(stream));
             }
+            self.only_user.store(Arc::as_ptr(stream).addr(), Ordering::Relaxed);
         } else {
             users.readers.push(Arc::clone(stream));
+            self.only_user.store(0, Ordering::Relaxed);
         }
         Ok(())
     }

@@ -57,6 +57,7 @@ impl Queue {
     }
 
     /// Orders the next command after every earlier one on `memory` that it would race with.
+    #[inline]
     pub(crate) fn claim(&self, memory: &Memory, write: bool) -> Result<()> {
         memory.claim(self.device(), self.stream(), write)
     }

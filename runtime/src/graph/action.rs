@@ -9,7 +9,7 @@ use super::program::Role;
 use super::schedule::{Place, Slots, Step, Task};
 use crate::bind::{self, Words};
 use crate::describe::{Condition, DeviceKind, Kernel};
-use crate::driver::{Address, Handle, Owned};
+use crate::driver::{Address, Owned};
 use crate::element::Type;
 use crate::host::HostMemory;
 use crate::launch::Launch;
@@ -41,7 +41,7 @@ impl HostRange {
 pub(super) enum Action {
     Nothing,
     Call { call: unsafe fn(usize, &[u64]), variant: usize, words: Box<[u64]>, written_bools: Box<[HostRange]> },
-    Launch { queue: Queue, launch: Box<Launch>, temporaries: Box<[Handle]> },
+    Launch { queue: Queue, launch: Box<Launch>, words: Box<Words> },
     ZeroHost(HostRange),
     ZeroDevice(Queue, Address, usize),
     Upload(Queue, HostRange, Address),
@@ -75,7 +75,7 @@ impl Action {
                         range.make_bools();
                     }
                 }
-                Self::Launch { queue, launch, temporaries } => launch.enqueue(queue, temporaries)?,
+                Self::Launch { queue, launch, words } => launch.enqueue(queue, words)?,
                 Self::ZeroHost(range) => range.start.write_bytes(0, range.bytes),
                 Self::ZeroDevice(queue, at, bytes) => queue.driver().zero(queue.handle(), *at, *bytes)?,
                 Self::Upload(queue, from, to) => {
@@ -209,12 +209,13 @@ impl Builder<'_> {
 
     fn launch(&mut self, queue: &Queue, index: usize) -> Result<Action> {
         let call = &self.checked.calls[index];
-        let mut launch = Launch::new(queue, call.kernel, call.words)?;
+        let mut words = Box::new(call.words);
+        let mut launch = Launch::new(queue, call.kernel, &mut words)?;
         for used in &call.uses {
             let at = Address { offset: used.offset, ..self.device(queue, used.buffer, call.lane)? };
             let shared = call.uses.iter().filter(|other| other.buffer == used.buffer).count() > 1;
             // SAFETY: the use is inside its buffer, whose slot is on this device and no smaller.
-            unsafe { launch.pass(queue, used.parameter, at, used.bytes, shared) }?;
+            words[used.parameter] = unsafe { launch.pass(queue, used.parameter, at, used.bytes, shared) }?;
         }
         let mut temporaries = Vec::new();
         for (position, needed) in launch.temporaries().enumerate() {
@@ -222,7 +223,8 @@ impl Builder<'_> {
             assert!(needed <= *bytes, "the lane's temporaries were sized for each of its calls");
             temporaries.push(memory.handle);
         }
-        Ok(Action::Launch { queue: queue.clone(), launch: Box::new(launch), temporaries: temporaries.into() })
+        launch.pass_temporaries(temporaries.into_iter(), &mut words);
+        Ok(Action::Launch { queue: queue.clone(), launch: Box::new(launch), words })
     }
 
     /// A call on the CPU. One that packs constants is made here and now, unless an earlier graph has made it.

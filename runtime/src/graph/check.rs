@@ -112,7 +112,7 @@ fn buffer(declaration: &Declaration, types: &BTreeMap<(&str, usize), Type>) -> R
             let mut named = types.values().filter(|element| element.name == name);
             match (named.next(), named.next()) {
                 (Some(element), None) => (*element, element.bytes(length)?),
-                (Some(_), Some(_)) => return Err(error!(Invalid, "two tables have different types named `{name}`")),
+                (Some(_), Some(_)) => return Err(error!(Invalid, "two crates have different types named `{name}`")),
                 (None, _) => {
                     let known = super::some_of(types.values().map(|element| element.name));
                     return Err(error!(Invalid, "there is no type `{name}`; there are {known}"));
@@ -155,7 +155,8 @@ impl Checker<'_> {
             given.push(argument);
             uses.extend(used);
         }
-        let words = bind::bind(kernel, |index| given[index])?;
+        let mut words = bind::NO_WORDS;
+        bind::bind(kernel, |index| &given[index], &mut words)?;
         self.refuse_overlap(kernel, &uses)?;
 
         let mut is_fixed = false;

@@ -10,7 +10,7 @@ use super::{DEFAULT_MEMORY_LIMIT, Graph, Program, Tensors};
 use crate::error::error;
 use crate::{Backend, Device, Kernel, Result, Table};
 
-/// Kernel tables and backends, put together by hand. Nothing registers itself, so only what is named here is linked.
+/// Lists of kernels and backends, put together by hand. Nothing registers itself, so only what is named here is linked.
 ///
 /// ```no_run
 /// # mod my_kernels { pub static TABLE: kernwright_runtime::Table = kernwright_runtime::Table { owner: "", kernels: &[] }; }
@@ -38,7 +38,7 @@ impl Runner {
         Self { tables: Vec::new(), backends: Vec::new(), devices: BTreeMap::new(), memory_limit: DEFAULT_MEMORY_LIMIT }
     }
 
-    /// Adds a crate's kernels. If two tables define one name, no program is accepted.
+    /// Adds a crate's kernels. If two crates define one name, no program is accepted.
     #[must_use]
     pub fn table(mut self, table: &'static Table) -> Self {
         self.tables.push(table);
@@ -109,7 +109,7 @@ impl Runner {
                     return Err(error!(
                         Invalid,
                         "the kernel `{name}` is defined by both {first} and {second}\n  \
-                         help: leave one table out of the runner, or rename one kernel"
+                         help: leave one `TABLE` out of the runner, or rename one kernel"
                     ));
                 }
             }
@@ -124,7 +124,7 @@ impl Runner {
             let kernels: Vec<_> = table.kernels.iter().map(|kernel| kernel.name).collect();
             message += &format!("\n  linked from {}: {}", table.owner, kernels.join(", "));
         }
-        error!(Missing, "{message}\n  help: add the table that has it with `Runner::table`")
+        error!(Missing, "{message}\n  help: add the `TABLE` that has it with `Runner::table`")
     }
 
     /// The device that a program means by `name`, with its one spelling; `None` is the CPU.

@@ -12,7 +12,8 @@ pub(super) fn sizes(checked: &Checked) -> Result<Vec<Vec<usize>>> {
     for call in &checked.calls {
         let Some(device) = &checked.lanes[call.lane].device else { continue };
         let driver = device.driver()?;
-        let choice = Chooser::new(&*driver, call.kernel, device.code(call.kernel)?, call.words).best();
+        let mut words = call.words;
+        let choice = Chooser::new(&*driver, call.kernel, device.code(call.kernel)?, &mut words).best();
         let mut needed = choice.map_err(|error| error.within(checked.label(call)))?.scratch;
         for used in &call.uses {
             if used.bytes > 0 && used.offset % driver.properties().view_alignment != 0 {

@@ -23,7 +23,7 @@ use crate::{Backend, Buffer, Device, Element, Processor, Queue, Result};
 /// This backend, for a runner.
 pub const BACKEND: Backend = Backend { processor: Processor::OpenCl, devices };
 
-/// Every device of every platform, each with a context of its own. With none, the error says why.
+/// Every device of every driver, each with a context of its own. With none, the error says why.
 pub fn devices() -> Result<Vec<Device>> {
     static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
     DEVICES.get_or_init(list).clone()
@@ -36,7 +36,7 @@ fn list() -> Result<Vec<Device>> {
         Err(error) if is(&error, CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
         platforms => platforms?,
     };
-    let mut reason = format!("{LIBRARY} lists no platform");
+    let mut reason = format!("{LIBRARY} lists no driver");
     let mut devices = Vec::new();
     for platform in platforms {
         // SAFETY: as above, and the loader gave the platform.

@@ -67,7 +67,7 @@ fn without_a_driver_a_program_starts_and_says_why() {
     // A stub on the loader's path is not taken for the driver. The variable hides any real GPU.
     let stubs = installed("conda-cu13").join("targets/x86_64-linux/lib/stubs");
     binary.env("OCL_ICD_VENDORS", empty.path()).env("CUDA_VISIBLE_DEVICES", "").env("LD_LIBRARY_PATH", &stubs);
-    run(&mut binary).succeeds().says("lists no platform").says("no CUDA device: ").never_says("stubs/libcuda");
+    run(&mut binary).succeeds().says("lists no driver").says("no CUDA device: ").never_says("stubs/libcuda");
 
     std::fs::copy(stubs.join("libcuda.so"), empty.path().join("libcuda.so.1")).unwrap();
     run(binary.env("LD_LIBRARY_PATH", empty.path())).succeeds().says("no CUDA device: cuInit returned").says("stub");
