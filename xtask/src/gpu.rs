@@ -12,10 +12,12 @@ pub fn is_present() -> bool {
 pub fn run() -> Result<()> {
     ensure!(is_present(), "nvidia-smi shows no GPU");
     let tests = ["test", "--package", "kernwright-kernels", "--features", "cuda,opencl", "--no-fail-fast"];
+    let bench = ["run", "--release", "--features", "cuda", "--package"];
+    // The measurements that these words leave out need CLBlast or PoCL.
     let steps: [(&str, &[&str]); 5] = [
         (".", &[&tests[..], &["--", "--include-ignored", "devices"]].concat()),
-        ("bench", &["run", "--release", "--package", "bench-devices", "--features", "cuda"]),
-        ("bench", &["run", "--release", "--package", "bench-graph", "--features", "cuda"]),
+        ("bench", &[&bench[..], &["bench-devices", "--", "cuda", "opencl", "launch"]].concat()),
+        ("bench", &[&bench[..], &["bench-graph", "--", "cuda"]].concat()),
         ("examples/candle", &["fetch"]),
         ("examples/candle", &["run", "--bin", "load", "--features", "cudarc"]),
     ];

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result};
-use harness::{Bench, Contender, Library, OURS, call};
+use harness::{Bench, Library, OURS, call};
 use kernwright_kernels::add_f32;
 use kernwright_runtime::cuda::{self, raw_buffer};
 use kernwright_runtime::{Buffer, Queue, opencl};
@@ -28,14 +28,14 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let mut ours = vec![("cuda ", queue.clone())];
     match opencl::devices().into_iter().flatten().find(|other| other.name() == device.name()) {
         Some(same) => ours.push(("opencl ", same.queue()?)),
-        None => bench.skip("OpenCL beside cuBLAS", "no OpenCL driver lists this GPU"),
+        None => bench.skip("OpenCL beside CUDA's peers", "no OpenCL driver lists this GPU"),
     }
     for (prefix, own) in &ours {
         if bench.wants(&format!("{prefix}allocate")) {
             allocate(bench, own, prefix, &queue, driver)?;
         }
         if bench.wants(&format!("{prefix}upload")) {
-            upload(bench, own, prefix)?;
+            upload(bench, own, prefix, &queue, driver)?;
         }
         if gemm::is_wanted(bench, prefix) {
             cublas(bench, own, prefix, &queue)?;
@@ -46,6 +46,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 fn cublas(bench: &mut Bench, ours: &Queue, prefix: &str, queue: &Queue) -> Result<()> {
     bench.goal(&format!("{prefix}gemm_f32"), "cublas", 1.0);
+    bench.floor(&format!("{prefix}gemm_f32"), "cublas", 0.8);
     let library = Library::open("libcublas.so.13").or_else(|_| Library::open("libcublas.so.12"))?;
     let mut blas = null_mut();
     // SAFETY: the types are those of cublas_api.h. The default math mode does not use TF32.
@@ -105,15 +106,22 @@ fn allocate(bench: &mut Bench, ours: &Queue, prefix: &str, queue: &Queue, driver
     Ok(())
 }
 
-/// A copy to the device from pinned memory, and from a `Vec`.
-fn upload(bench: &mut Bench, queue: &Queue, prefix: &str) -> Result<()> {
-    let pageable = floats(bench.seed(), 64 << 20);
-    let mut pinned = queue.pinned(pageable.len())?;
-    pinned.copy_from_slice(&pageable);
-    let contenders: [Contender<f32>; 2] = [
-        contender(OURS, queue, pageable.len(), 1, |to| queue.write(to, &pinned))?,
-        contender("pageable", queue, pageable.len(), 1, |to| queue.write(to, &pageable))?,
-    ];
-    bench.case(&format!("{prefix}upload"), "256 MiB", &pageable, 0.0).with(contenders).run();
+/// A copy to the device, from pinned memory on both sides.
+fn upload(bench: &mut Bench, ours: &Queue, prefix: &str, queue: &Queue, driver: Library) -> Result<()> {
+    let expected = floats(bench.seed(), 64 << 20);
+    let (length, stream) = (expected.len(), cuda::raw_queue(queue)?);
+    let (mut from, mut their_from) = (ours.pinned(length)?, queue.pinned(length)?);
+    from.copy_from_slice(&expected);
+    their_from.copy_from_slice(&expected);
+    let written = contender(OURS, ours, length, 1, |to| ours.write(to, &from))?;
+    let raw = contender("cuMemcpyHtoDAsync", queue, length, 1, |to| {
+        // SAFETY: the types are those of cuda.h. Both ends have `length` elements, and outlive the wait that follows.
+        unsafe {
+            call!(driver, "cuMemcpyHtoDAsync_v2", raw_buffer(to)? => u64, their_from.as_ptr() => *const f32,
+                size_of_val(&*their_from) => usize, stream => Handle);
+        }
+        Ok(())
+    })?;
+    bench.case(&format!("{prefix}upload"), "256 MiB", &expected, 0.0).with([written, raw]).run();
     Ok(())
 }

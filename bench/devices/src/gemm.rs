@@ -25,6 +25,8 @@ pub struct Peer<'a> {
 /// must. Their names start with `prefix`, and each sample is `calls` of them and one wait.
 pub fn compare(bench: &mut Bench, queue: &Queue, prefix: &str, shape: Shape, calls: usize, peer: &Peer) -> Result<()> {
     let [m, n, k] = shape;
+    // Over what f32 loses in 4,096 terms, and well under what TF32 does.
+    const TOLERANCE: f64 = 1e-3;
     let (a, b) = (floats(bench.seed(), m * k), floats(!bench.seed(), k * n));
     let mut expected = vec![0.0; m * n];
     matmul_f32(m, n, k, &a, &b, &mut expected);
@@ -40,7 +42,7 @@ pub fn compare(bench: &mut Bench, queue: &Queue, prefix: &str, shape: Shape, cal
         })?;
         let multiply = |c: &mut Buffer<f32>| (peer.multiply)(shape, &their_a, &their_b, c);
         let theirs = contender(peer.name, peer.queue, expected.len(), calls, multiply)?;
-        bench.case(&format!("{prefix}{op}"), format!("{m}x{n}x{k}"), &expected, 5e-4).with([ours, theirs]).run();
+        bench.case(&format!("{prefix}{op}"), format!("{m}x{n}x{k}"), &expected, TOLERANCE).with([ours, theirs]).run();
     }
     Ok(())
 }

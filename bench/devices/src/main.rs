@@ -14,8 +14,9 @@ use kernwright_runtime::{Buffer, Queue};
 fn main() -> ExitCode {
     // SAFETY: no other thread has started.
     unsafe { std::env::set_var("POCL_MAX_PTHREAD_COUNT", "1") };
-    // PoCL's worker inherits the pinning, so both sides get the same one core.
-    let mut bench = Bench::pinned("devices");
+    // PoCL's worker inherits the pinning, so both sides get the same one core. A GPU's driver has threads too, which
+    // would take turns there with the one that waits for them.
+    let mut bench = if cfg!(feature = "cuda") { Bench::unpinned("devices") } else { Bench::pinned("devices") };
     if let Err(error) = opencl::run(&mut bench) {
         bench.fail("OpenCL", error);
     }

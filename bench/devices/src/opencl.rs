@@ -94,11 +94,14 @@ fn launch(bench: &mut Bench, queue: &Queue) -> Result<()> {
     let raw_x = raw_buffer(&x)?;
     for (shape, calls) in [("1, then a wait", 1), ("100, then a wait", 100)] {
         let ours = contender(OURS, queue, 16, calls, |z| add_f32::launch(queue, &x, &x, z))?;
+        let mut raw_z = None;
         let raw = contender("raw", queue, 16, calls, |z| {
+            // Asking for the handle is our cost, and not the peer's.
+            let raw_z = *raw_z.get_or_insert_with(|| raw_buffer(z).expect("it is of this backend"));
             // SAFETY: the arguments are the kernel's, and the buffers outlive the wait that follows.
             let status = unsafe {
                 let mut status = set(kernel, 0, 8, std::ptr::from_ref(&16u64).cast());
-                for (index, buffer) in (1..).zip([raw_x, raw_x, raw_buffer(z)?]) {
+                for (index, buffer) in (1..).zip([raw_x, raw_x, raw_z]) {
                     status |= set(kernel, index, size_of::<Handle>(), (&raw const buffer).cast());
                 }
                 status | enqueue(raw_queue, kernel, 1, &0, &group, &group, 0, null_mut(), null_mut())

@@ -40,7 +40,7 @@ fn at_shape(bench: &mut Bench, queue: &Queue, ops: &[String; 5], rows: usize, n:
     let (x, gamma) = (floats(bench.seed(), rows * n), floats(!bench.seed(), n));
     let (on_device, other, gammas) = (&queue.upload(&x)?, &queue.upload(&x)?, &queue.upload(&gamma)?);
     let mut spare: Buffer<f32> = queue.zeros(x.len())?;
-    let mut compare = |op: &str, length: usize, on_cpu: OnCpu, launch: Launch| -> Result<()> {
+    let mut compare = |op: &str, length: usize, tolerance: f64, on_cpu: OnCpu, launch: Launch| -> Result<()> {
         if !bench.wants(op) {
             return Ok(());
         }
@@ -49,19 +49,21 @@ fn at_shape(bench: &mut Bench, queue: &Queue, ops: &[String; 5], rows: usize, n:
         // The copy is a yardstick, and has no answer to check.
         let copy = contender("copy", queue, length, CALLS, |_| queue.copy(on_device, &mut spare))?;
         let ours = contender(OURS, queue, length, CALLS, launch)?;
-        bench.case(op, format!("{rows}x{n}"), &expected, 1e-4).with([ours, copy.within(f64::INFINITY)]).run();
+        bench.case(op, format!("{rows}x{n}"), &expected, tolerance).with([ours, copy.within(f64::INFINITY)]).run();
         Ok(())
     };
     let [softmax, layer_norm, rms_norm, gelu, dot] = ops;
-    compare(softmax, x.len(), &|y| ours::softmax(rows, n, 1.0, &x, y), &|y| {
+    // Its outputs are about 1 / n.
+    compare(softmax, x.len(), 1e-3 / n as f64, &|y| ours::softmax(rows, n, 1.0, &x, y), &|y| {
         ours::softmax::launch(queue, rows, n, 1.0, on_device, y)
     })?;
-    compare(layer_norm, x.len(), &|y| ours::layer_norm(rows, n, EPSILON, &x, &gamma, &gamma, y), &|y| {
+    compare(layer_norm, x.len(), 1e-4, &|y| ours::layer_norm(rows, n, EPSILON, &x, &gamma, &gamma, y), &|y| {
         ours::layer_norm::launch(queue, rows, n, EPSILON, on_device, gammas, gammas, y)
     })?;
-    compare(rms_norm, x.len(), &|y| ours::rms_norm(rows, n, EPSILON, &x, &gamma, y), &|y| {
+    compare(rms_norm, x.len(), 1e-4, &|y| ours::rms_norm(rows, n, EPSILON, &x, &gamma, y), &|y| {
         ours::rms_norm::launch(queue, rows, n, EPSILON, on_device, gammas, y)
     })?;
-    compare(gelu, x.len(), &|y| ours::gelu(&x, y), &|y| ours::gelu::launch(queue, on_device, y))?;
-    compare(dot, 1, &|sum| sum[0] = ours::dot_f32(&x, &x), &|sum| ours::dot_f32::launch(queue, on_device, other, sum))
+    compare(gelu, x.len(), 1e-4, &|y| ours::gelu(&x, y), &|y| ours::gelu::launch(queue, on_device, y))?;
+    let exact_dot = |sum: &mut [f32]| sum[0] = x.iter().map(|&x| f64::from(x).powi(2)).sum::<f64>() as f32;
+    compare(dot, 1, 1e-4, &exact_dot, &|sum| ours::dot_f32::launch(queue, on_device, other, sum))
 }

@@ -1,6 +1,6 @@
-//! `bench graph`: what replaying saves, what a node costs, and what overlapping gains.
+//! `bench graph`: what replaying costs or saves, what a node costs, and what overlapping gains.
 
-mod eager;
+mod batched;
 #[cfg(feature = "cuda")]
 mod stream;
 
@@ -56,12 +56,11 @@ fn replay(bench: &mut Bench, input: &[i32]) -> Result<()> {
     let device = devices.first().context("PoCL's threaded device is missing")?;
     bench.note("device", device);
     let mut graph = chains(&[device.id()], SMALL_NODES, 1)?;
-    let (mut eager, mut batched) = (eager::Chain::new(device)?, eager::Chain::new(device)?);
+    let mut batched = batched::Chain::new(device)?;
     bench
         .case("replay", format!("{SMALL_NODES} nodes"), &stirred(input, SMALL_NODES as u32), 0.0)
         .ours(|output| run(&mut graph, input, output))
-        .peer("batched", |output| batched.run(SMALL_NODES, false, input, output).expect("the raw calls succeed"))
-        .peer("eager", |output| eager.run(SMALL_NODES, true, input, output).expect("the raw calls succeed"))
+        .peer("batched", |output| batched.run(SMALL_NODES, input, output).expect("the raw calls succeed"))
         .run();
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The peers of a replay: raw OpenCL, with a `clFinish` after each node or one wait after all.
+//! The peer of a replay on OpenCL: raw calls that enqueue every node, and wait once.
 
 use std::ptr::null_mut;
 
@@ -44,16 +44,13 @@ impl Chain {
         Ok(Self { queue, kernels, buffers })
     }
 
-    pub fn run(&mut self, nodes: usize, waits_for_each: bool, input: &[i32], output: &mut [i32]) -> Result<()> {
+    pub fn run(&mut self, nodes: usize, input: &[i32], output: &mut [i32]) -> Result<()> {
         assert_eq!([input.len(), output.len()], [LENGTH; 2]);
         // SAFETY: every length is `LENGTH`, and the queue is idle before `input` and `output` are given back.
         unsafe {
             self.queue.enqueue_write_buffer(&mut self.buffers[0], CL_NON_BLOCKING, 0, input, &[])?;
             for kernel in self.kernels.iter().cycle().take(nodes) {
                 self.queue.enqueue_nd_range_kernel(kernel.get(), 1, std::ptr::null(), &LENGTH, &LENGTH, &[])?;
-                if waits_for_each {
-                    self.queue.finish()?;
-                }
             }
             self.queue.enqueue_read_buffer(&self.buffers[nodes % 2], CL_BLOCKING, 0, output, &[])?;
         }
