@@ -21,9 +21,16 @@ pub(crate) struct File {
     /// What the names of its outputs start with, below `OUT_DIR`.
     pub stem: String,
     pub has_ptx: bool,
-    pub architectures: Vec<String>,
+    pub gpus: Gpus,
     /// For OpenCL, the build options.
     pub options: Option<String>,
+}
+
+/// What a file or a library is built for.
+pub(crate) struct Gpus {
+    pub architectures: Vec<String>,
+    /// No build could serve an older GPU.
+    pub min_arch: u32,
 }
 
 impl File {
@@ -67,7 +74,7 @@ impl File {
                     path(self.image())
                 );
             }
-            None => items += &architectures(&self.architectures, backend, support),
+            None => items += &architectures(&self.gpus, backend, support),
         }
         items
     }
@@ -110,7 +117,7 @@ fn set(backend: &Backend) -> String {
 }
 
 /// `kernwright_gpus`, with a module for each library that has code for these architectures of a backend.
-pub(crate) fn support(libraries: &[(String, Vec<String>)]) -> String {
+pub(crate) fn support(libraries: &[(String, Gpus)]) -> String {
     let mut body = include_str!("../../templates/device/gpus.rs").to_owned();
     body += &format!("\nconst TEGRA: &[i32] = &{TEGRA:?};\n");
     for (name, built) in libraries {
@@ -120,13 +127,14 @@ pub(crate) fn support(libraries: &[(String, Vec<String>)]) -> String {
     format!("\n{ALLOW_IN_MODULES}\n{}", rust_module("What device code was built for.", "kernwright_gpus", &body))
 }
 
-fn architectures(names: &[String], backend: &str, support: &str) -> String {
+fn architectures(gpus: &Gpus, backend: &str, support: &str) -> String {
+    let Gpus { architectures: names, min_arch } = gpus;
     let mut items = format!("/// What it was built for.\npub const ARCHITECTURES: &[&str] = &{names:?};\n");
     if backend == "cuda" {
         items += &format!(
             "/// Whether a GPU of this compute capability can run it. The error says what to set.\n\
              pub fn check_gpu(major: i32, minor: i32) -> ::core::result::Result<(), {support}::OtherGpu> {{\n    \
-             {support}::check(ARCHITECTURES, major, minor)\n}}\n"
+             {support}::check(ARCHITECTURES, {min_arch}, major, minor)\n}}\n"
         );
     }
     items

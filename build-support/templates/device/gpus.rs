@@ -25,11 +25,15 @@ pub(super) struct Aligned<T: ?Sized>(pub(super) T);
 #[derive(Clone, Copy)]
 pub struct OtherGpu {
     built: &'static [&'static str],
+    min_arch: i32,
     number: i32,
 }
 
 impl ::core::fmt::Display for OtherGpu {
     fn fmt(&self, out: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        if self.number < self.min_arch {
+            return write!(out, "this GPU is sm_{}, and the code needs sm_{} or later", self.number, self.min_arch);
+        }
         write!(
             out,
             "this GPU is sm_{0}, and the code was built for {1:?}\n  \
@@ -49,7 +53,12 @@ impl ::core::fmt::Debug for OtherGpu {
 impl ::core::error::Error for OtherGpu {}
 
 // Nothing is known of a source whose own flags chose its GPUs, so `built` is then empty.
-pub(super) fn check(built: &'static [&'static str], major: i32, minor: i32) -> ::core::result::Result<(), OtherGpu> {
+pub(super) fn check(
+    built: &'static [&'static str],
+    min_arch: i32,
+    major: i32,
+    minor: i32,
+) -> ::core::result::Result<(), OtherGpu> {
     let number = major.saturating_mul(10).saturating_add(minor);
     let serves = |name: &&str| {
         let own: i32 = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(i32::MAX);
@@ -62,5 +71,5 @@ pub(super) fn check(built: &'static [&'static str], major: i32, minor: i32) -> :
             own <= number
         }
     };
-    if built.is_empty() || built.iter().any(serves) { Ok(()) } else { Err(OtherGpu { built, number }) }
+    if built.is_empty() || built.iter().any(serves) { Ok(()) } else { Err(OtherGpu { built, min_arch, number }) }
 }

@@ -26,6 +26,9 @@ hip = { source = "gpu/scale.cu", arch_options = [{ min_arch = "gfx90a", defines 
 opencl = { source = "gpu/scale.cu", flags = ["-cl-mad-enable"] }
 ptx = true
 
+[module.newer]
+cuda = { source = "gpu/scale.cu", min_arch = 80 }
+
 [module.each]
 opencl = "cl/*.cl"
 clang = false
@@ -37,7 +40,7 @@ include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 /// Those of some GPUs that can run `built`.
 pub fn served_by(built: &'static [&'static str]) -> Vec<i32> {
     let gpus = [80, 86, 87, 89, 90, 100, 103].into_iter();
-    gpus.filter(|gpu| kernwright_gpus::check(built, gpu / 10, gpu % 10).is_ok()).collect()
+    gpus.filter(|gpu| kernwright_gpus::check(built, 0, gpu / 10, gpu % 10).is_ok()).collect()
 }
 "#;
 
@@ -59,6 +62,7 @@ fn main() {
     assert_eq!(served_by(&["sm_87", "sm_100a"]), [87, 100]);
     assert_eq!(served_by(&["compute_86"]), [86, 87, 89, 90, 100, 103]);
     assert_eq!(served_by(&["compute_90a", "sm_100f"]), [90, 100, 103]);
+    assert_eq!(newer::check_gpu(7, 5).unwrap_err().to_string(), "this GPU is sm_75, and the code needs sm_80 or later");
     println!("cfgs {}", cfg!(all(scale_cuda_arch = "sm_80", scale_hip, not(scale_cuda_arch = "sm_90"))));
     println!("{:?} {:?}", [(7, 5), (8, 9), (12, 0)].map(|(x, y)| scale::check_gpu(x, y)), scale::check_gpu(7, 0));
 }

@@ -7,7 +7,7 @@ use kernwright_probes::{Error, Machine, Result, Sdk};
 
 use super::cuda::{self, Ptx, Toolkit};
 use super::{DeviceSource, announce, device_sources, hip, opencl};
-use crate::generate::loadable::{self, Backend, File};
+use crate::generate::loadable::{self, Backend, File, Gpus};
 use crate::manifest::module::{BACKENDS, ModuleSpec};
 use crate::manifest::syntax::names;
 use crate::model::{Action, Made, Routine};
@@ -36,15 +36,17 @@ pub(in crate::plan) fn plan_loadable(context: &Context, draft: &mut Draft) -> Re
                 continue;
             }
             let files = plan_backend(context, draft, &mut compilers, module, backend, &sources)?;
-            announce::built(draft, &module.name, backend, files.iter().flat_map(|file| &file.architectures));
+            announce::built(draft, &module.name, backend, files.iter().flat_map(|file| &file.gpus.architectures));
             built.push(Backend { name: backend, is_set: specs.len() > 1 || specs[0].is_pattern(), files });
         }
         rust += &loadable::module(&module.name, &built);
     }
-    let mut libraries: Vec<(String, Vec<String>)> = Vec::new();
+    let mut libraries: Vec<(String, Gpus)> = Vec::new();
     for library in &context.manifest.libraries {
         if let Some(architectures) = announce::architectures(draft, &library.name, "cuda") {
-            libraries.push((library.name.clone(), architectures));
+            let specs = library.offload.sources("cuda").expect("it has CUDA code");
+            let min_arch = specs.iter().map(|spec| spec.min_arch.unwrap_or(0)).min().unwrap_or(0);
+            libraries.push((library.name.clone(), Gpus { architectures, min_arch }));
         }
     }
     if !rust.is_empty() || !libraries.is_empty() {
@@ -78,8 +80,8 @@ fn plan_backend(
         }
         let stem = format!("modules/{}/{backend}/{name}", module.name);
         let has_ptx = module.has_ptx && backend == "cuda";
-        let mut file =
-            File { name, source: source.file.clone(), stem, has_ptx, architectures: Vec::new(), options: None };
+        let gpus = Gpus { architectures: Vec::new(), min_arch: source.spec.min_arch.unwrap_or(0) };
+        let mut file = File { name, source: source.file.clone(), stem, has_ptx, gpus, options: None };
         let outputs = vec![draft.output(&file.image()), draft.output(&file.entries())];
         match (backend, &compilers.cuda, &compilers.rocm) {
             ("opencl", ..) => {
@@ -95,11 +97,11 @@ fn plan_backend(
                     draft.step(vec![compiled.ptx[0].clone()], vec![draft.output(&file.ptx())], Action::Copy);
                 }
                 draft.call(compiled.ptx, vec![outputs[1].clone()], Reader::Ptx);
-                file.architectures = compiled.codes.iter().map(|code| code.name()).collect();
+                file.gpus.architectures = compiled.codes.iter().map(|code| code.name()).collect();
             }
             ("hip", _, Some(sdk)) => {
                 let bundles: Vec<PathBuf>;
-                (bundles, file.architectures) = hip::compile_module(context, draft, sdk, source, &module.offload)?;
+                (bundles, file.gpus.architectures) = hip::compile_module(context, draft, sdk, source, &module.offload)?;
                 draft.call(bundles, outputs, Reader::Bundles);
             }
             _ => {
