@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernwright_tests::{Downstream, Outcome, installed, repository, run};
+use kernwright_tests::{Downstream, Outcome, files_in, installed, repository, run, write_file};
 
 use crate::{oclgrind_is_silent, on_oclgrind, on_pocl};
 
@@ -68,6 +68,28 @@ fn heavy_every_case_agrees_with_portable_on_intels_runtime() {
     tests.env("OCL_ICD_FILENAMES", folders[0].join("libintelocl.so")).env("OCL_ICD_VENDORS", &folders[1]);
     tests.env("LD_LIBRARY_PATH", std::env::join_paths(&folders).unwrap());
     all_passed(run(&mut tests)).says("ok. 7 passed");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn no_source_needs_an_extension_of_opencl() {
+    let include = tempfile::tempdir().unwrap();
+    let header = std::fs::read(repository().join("build-support/templates/device/device.h")).unwrap();
+    write_file(&include.path().join("kernwright/device.h"), header);
+    let cases_macros = ["ROWS=4", "TILE_ROWS=32", "TILE_COLUMNS=64", "ITEM_ROWS=4", "ITEM_COLUMNS=4", "DEPTH=32"];
+    for (folder, ending) in [("cpu", ".cl"), ("gpu", ".cu")] {
+        for source in files_in(&repository().join("kernels-c/device").join(folder), ending) {
+            let mut clang = Command::new("clang-19");
+            clang.args(["--target=spir64", "-xcl", "-cl-std=CL1.2", "-fsyntax-only", "-Xclang", "-cl-ext=-all"]);
+            clang.arg("-I").arg(include.path()).arg("-I").arg(repository().join("kernels-c/c"));
+            if source.ends_with("rows.cu") {
+                clang.args(["-DTEAM=32", "-DHELD=8"]);
+            } else if folder == "gpu" {
+                clang.args(cases_macros.map(|definition| format!("-D{definition}")));
+            }
+            run(clang.arg("-Werror").arg(&source)).succeeds();
+        }
+    }
 }
 
 #[test]
