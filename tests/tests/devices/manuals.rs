@@ -10,7 +10,7 @@ fn the_first_launch_runs() {
     let [toml, c, rust] = ["toml", "c", "rust"].map(|language| code_blocks("docs/devices.md", &[language]));
     let user = Downstream::new("device-manual");
     std::fs::remove_file(user.root().join("src/lib.rs")).unwrap();
-    let dependencies = toml[0].replace("version = \"0.1\"", "path = '$REPO/runtime'");
+    let dependencies = toml[0].replace("../kernwright", "$REPO");
     user.cargo_toml(&format!("{dependencies}[build-dependencies]\nkernwright = {{ path = '$REPO/build-support' }}\n"));
     user.file("kernels.toml", &toml[1]).file("cl/scale.cl", &c[0]).file("src/main.rs", &rust[0]).file(
         "c/scale.c",
