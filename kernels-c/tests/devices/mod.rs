@@ -152,6 +152,13 @@ fn rows_agree(n: usize, rows: usize) {
 fn rows_with_a_large_mean_a_mask_or_nan_agree_with_the_cpu() {
     rows_agree(61, 4);
     rows_agree(8200, 4);
+    // What fills up the last run must stay out of the sum at any scale.
+    for (n, scale) in [(61, 0.0), (61, -0.5), (4100, 0.0), (4100, -0.5)] {
+        let x = floats(n, 0.0);
+        let launch =
+            |queue: &Queue, y: &mut Buffer<f32>| kernels::softmax::launch(queue, 1, n, scale, &queue.upload(&x)?, y);
+        agree(&kernels::softmax::KERNEL, n, |y| kernels::softmax(1, n, scale, &x, y), launch);
+    }
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn heavy_every_case_agrees_with_portable_on_intels_runtime() {
     // Intel's own loader is found first. It takes a driver by this variable, and the folder named has no other.
     tests.env("OCL_ICD_FILENAMES", folders[0].join("libintelocl.so")).env("OCL_ICD_VENDORS", &folders[1]);
     tests.env("LD_LIBRARY_PATH", std::env::join_paths(&folders).unwrap());
-    all_passed(run(&mut tests)).says("ok. 7 passed");
+    all_passed(run(&mut tests)).says("ok. 7 passed").never_says("pthread-");
 }
 
 #[test]
