@@ -178,7 +178,8 @@ impl Bench {
             return ExitCode::FAILURE;
         }
         if self.rows.is_empty() {
-            eprintln!("error: nothing was measured; a filter must be part of an operation's name");
+            let hint = if self.left_out.is_empty() { "; a filter must be part of an operation's name" } else { "" };
+            eprintln!("error: nothing was measured{hint}");
             return ExitCode::FAILURE;
         }
         if let Some(path) = &self.options.chart

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
 use harness::Contender;
@@ -15,9 +16,15 @@ use super::Shape;
 const FLOAT: usize = 1;
 const UINT8: usize = 2;
 
-pub fn load() -> Result<Environment> {
+/// A process may have only one.
+pub fn environment() -> Result<&'static Environment> {
+    static ENVIRONMENT: OnceLock<Environment> = OnceLock::new();
+    if let Some(environment) = ENVIRONMENT.get() {
+        return Ok(environment);
+    }
     let library = harness::installed("onnxruntime").join("onnxruntime/capi/libonnxruntime.so.1.32.0");
-    Ok(ort::init_from(library)?.with_telemetry(false).build()?)
+    let environment = ort::init_from(library)?.with_telemetry(false).build()?;
+    Ok(ENVIRONMENT.get_or_init(|| environment))
 }
 
 pub fn prepare<'a>(

@@ -18,7 +18,7 @@ pub fn run(bench: &mut Bench, series: &Series, rng: &mut Rng) {
         bench.skip(&format!("{op} by onnxruntime"), "it cannot be held to AVX2");
         None
     } else {
-        bench.require("onnxruntime", onnxruntime::load())
+        bench.require("onnxruntime", onnxruntime::environment())
     };
 
     // 4-bit weights serve up to 128 rows. The format needs whole blocks, and ggml needs whole groups of 8 columns.
@@ -35,7 +35,7 @@ pub fn run(bench: &mut Bench, series: &Series, rng: &mut Rng) {
         let inputs = Inputs { shape, a, b: &blocks, bias_and_scales: None, threads };
         // SAFETY: the adapter takes floats, m by k, and Q4_0 blocks, and reads nothing beyond them.
         let mut peers = Vec::from_iter(ggml.and_then(|ggml| unsafe { ggml.prepare(bench, &inputs) }));
-        if let Some(environment) = &environment {
+        if let Some(environment) = environment {
             let peer = onnxruntime::prepare(environment, shape, a, &blocks, threads);
             peers.extend(bench.require(&format!("{op} {shape} by onnxruntime"), peer));
         }
