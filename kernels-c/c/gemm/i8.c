@@ -69,16 +69,25 @@ SIMD_INLINE void tile(const struct tile_job *job, size_t cells, size_t strips) {
     dot_sums sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
     UNROLLED(i, cells) UNROLLED(s, strips) sums[i][s] = dot_zero();
     const size_t depth = job->depth, stride = job->input_stride;
-    for (size_t p = 0; p < depth; p += DOT_DEPTH) {
+    // A pointer for every three cells, so that each address is one x86 operand.
+    const i8_input *triples[(MOST_TILE_ROWS + 2) / 3];
+    UNROLLED(t, div_ceil(cells, 3)) triples[t] = job->inputs + 3 * t * DOT_ROWS * stride;
+    for (const int8_t *strip = job->weights, *end = strip + depth * DOT_LANES; strip != end;) {
         i8_weights weights[MOST_TILE_STRIPS];
-        UNROLLED(s, strips) weights[s] = i8_load_weights(job->weights + (s * depth + p) * DOT_LANES);
+        UNROLLED(s, strips) weights[s] = i8_load_weights(strip + s * depth * DOT_LANES);
         // On narrow vectors, several rows take long enough for the hardware to keep up.
-        if (DOT_LANES * DOT_DEPTH >= (cells == 1 ? 32 : 64) && job->prefetches) {
-            UNROLLED(s, strips) prefetch(job->weights + (s * depth + p) * DOT_LANES, PREFETCH_BYTES);
+        if (DOT_LANES * DOT_DEPTH >= (cells == 1 ? 32 : 64) && UNLIKELY(job->prefetches)) {
+            UNROLLED(s, strips) prefetch(strip + s * depth * DOT_LANES, PREFETCH_BYTES);
         }
         UNROLLED(i, cells) {
-            i8_inputs inputs = i8_load_inputs(job->inputs + i * DOT_ROWS * stride + p, stride * sizeof(i8_input));
+            i8_inputs inputs = i8_load_inputs(triples[i / 3] + i % 3 * DOT_ROWS * stride, stride * sizeof(i8_input));
             UNROLLED(s, strips) sums[i][s] = i8_dot(sums[i][s], weights[s], inputs);
+        }
+        strip += DOT_DEPTH * DOT_LANES;
+        OPAQUE(strip);
+        UNROLLED(t, div_ceil(cells, 3)) {
+            triples[t] += DOT_DEPTH;
+            OPAQUE(triples[t]);
         }
     }
     int32_t(*out)[PANEL_COLUMNS] = job->sums;

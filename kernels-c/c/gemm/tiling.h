@@ -18,6 +18,7 @@
 // For a function of a few cycles, which would take one more if it lay across two cache lines.
 #define LINE_ALIGNED __attribute__((aligned(64)))
 #define LIKELY(condition) __builtin_expect(condition, 1)
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
 // Hides where an integer or a pointer came from, so that no registers go to offsets worked out before a short loop.
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 #else
@@ -26,6 +27,7 @@
 #define NOT_UNROLLED
 #define LINE_ALIGNED
 #define LIKELY(condition) (condition)
+#define UNLIKELY(condition) (condition)
 #define OPAQUE(variable) (void)0
 #endif
 

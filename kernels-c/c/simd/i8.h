@@ -1,4 +1,4 @@
-// A vector of bytes for the row being compiled. Each back end defines `vi8`, the accumulator `vi8_sums`, and:
+// A vector of bytes for the variant being compiled. Each back end defines `vi8`, the accumulator `vi8_sums`, and:
 //
 //   VI8_LANES                      not a constant under SVE and RVV, whose vectors cannot be put in arrays either
 //   vi8_load(p), vi8_store(p, v)   at any alignment
