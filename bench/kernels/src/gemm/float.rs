@@ -93,7 +93,7 @@ fn compare(bench: &mut Bench, series: &Series, shape: Shape, weights: Weights, p
     let (packed, finish) = (pack_f32(n, k, Layout::RowPerInput, b), Finish::default());
     let mut contenders = vec![match weights {
         // Hidden from the optimiser, which would otherwise lift our length checks out of the timed loop.
-        Weights::Plain => Contender::ours(|c| matmul_f32(black_box(m), n, k, a, b, c)),
+        Weights::Plain => Contender::ours(move |c| matmul_f32(black_box(m), n, k, a, b, c)),
         Weights::Packed if threads > 1 => {
             Contender::ours(|c| parallel::gemm_f32(Matrix::new(m, k, a), &packed, finish, MatrixMut::new(m, n, c)))
         }
