@@ -7,7 +7,7 @@ use crate::cpu::Cpu;
 /// No shape should fall under this, on any CPU.
 const FLOOR: f64 = 0.9;
 
-/// The geometric means that have been reached with AVX-512, on a Zen 5.
+/// The geometric means wanted with AVX-512, on a Zen 5.
 const MEANS: [(&str, f64); 10] = [
     ("gemm_q4", 2.53),
     ("gemm_i8", 1.18),
