@@ -57,8 +57,9 @@ pub(super) fn leading_run(job: &Job, folders: &[String], root: &Path) -> Option<
         && job.tool.wrapper.is_none()
         && !job.may_be_lto()
         && !job.tool.args.iter().any(|arg| UNSUITABLE.iter().any(|flag| arg.starts_with(flag)));
-    // clang would leave the header's `using` declarations out of the debug information.
-    let has_debug_information = job.tool.args.iter().any(|arg| arg.starts_with("-g") && arg != "-g0");
+    // clang would leave the header's `using` declarations out of the debug information, if that is more than lines.
+    let last_debug_flag = job.tool.args.iter().rfind(|arg| arg.starts_with("-g"));
+    let has_debug_information = last_debug_flag.is_some_and(|flag| flag != "-g0" && flag != "-g1");
     if !is_suitable || (job.tool.family == Family::Clang && job.kind == SourceKind::Cxx && has_debug_information) {
         return None;
     }

@@ -102,6 +102,12 @@ fn bindings_follow_the_library_s_options_and_headers() {
     user.file("c/codec.c", SOURCE.replace("2 * sum", "3 * sum"));
     assert_eq!((build(&user), cached_bindings()), ("63 6".to_owned(), before), "a source's edit runs no bindgen");
 
+    user.cargo_toml(&format!("[features]\nrust = []\n{WITH_BINDGEN}"));
+    let messages = user.cargo(&["check", "--features=rust", "--message-format=json"]).succeeds().json_lines();
+    let other = messages.iter().rev().find_map(|message| message["out_dir"].as_str()).unwrap();
+    let record = fs::read_to_string(format!("{other}/records/kernwright.txt")).unwrap();
+    assert!(record.starts_with("0 compiled, 2 reused"), "a feature runs no bindgen: {record}");
+
     user.file("c/include/sample.h", "typedef int sample;\n");
     assert_eq!(build(&user), "63 12");
     user.file("kernels.toml", MANIFEST.replace("WIDTH = 3", "WIDTH = 5"));

@@ -7,7 +7,7 @@ use kernwright_tests::{Project, archives, write_script};
 
 use crate::support::files_below;
 
-fn same_with_and_without(compiler: &str, extension: &str, flag: &str, debug: &str) {
+fn same_with_and_without(compiler: &str, extension: &str, flag: &str, profile: &str) {
     let project = Project::new(&[("kernels.toml", &format!("[library.l]\navx2 = 'c/*.{extension}'"))]);
     project.write("c/simd.h", "#ifndef SIMD_H\n#define SIMD_H\n#include <math.h>\n#include <immintrin.h>\n#endif\n");
     let starts = [
@@ -28,7 +28,8 @@ fn same_with_and_without(compiler: &str, extension: &str, flag: &str, debug: &st
     write_script(&script, &format!("echo \"$*\" >> \"$(dirname \"$0\")/log\"\nexec {compiler} \"$@\""));
     let build = |out: &str, precompile: &str| {
         let machine = project.machine().var("OUT_DIR", project.path(out)).var("KERNWRIGHT_PCH", precompile);
-        project.build_on(&machine.var("DEBUG", debug).var("CC", &script).var("CXX", &script)).unwrap();
+        let machine = machine.var("CC", &script).var("CXX", &script);
+        project.build_on(&machine.var("PROFILE", profile).var("DEBUG", "true")).unwrap();
         archives(&project.path(out))
     };
     let with = build("with", "");
@@ -43,14 +44,16 @@ fn same_with_and_without(compiler: &str, extension: &str, flag: &str, debug: &st
 
 #[test]
 fn the_default_compiler_makes_the_same_objects() {
-    same_with_and_without("cc", "c", " -include", "true");
+    same_with_and_without("cc", "c", " -include", "release");
+    same_with_and_without("cc", "c", " -include", "debug");
 }
 
 #[test]
 #[ignore = "needs clang and g++"]
 fn gcc_and_clang_make_the_same_objects_in_c_and_cxx() {
-    same_with_and_without("g++", "cpp", " -include ", "true");
-    same_with_and_without("clang-19", "c", " -include-pch ", "true");
-    // With debug information it gets no precompiled header.
-    same_with_and_without("clang++-19", "cpp", " -include-pch ", "false");
+    same_with_and_without("g++", "cpp", " -include ", "release");
+    same_with_and_without("g++", "cpp", " -include ", "debug");
+    same_with_and_without("clang-19", "c", " -include-pch ", "release");
+    // With more than line tables it gets no precompiled header.
+    same_with_and_without("clang++-19", "cpp", " -include-pch ", "debug");
 }

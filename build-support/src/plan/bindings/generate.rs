@@ -37,6 +37,14 @@ impl bindgen::callbacks::ParseCallbacks for Included {
     }
 }
 
+/// `None` if there is none, which is an error only once the bindings are generated.
+pub(super) fn libclang_file(machine: &Machine) -> Option<PathBuf> {
+    if machine.is_fixture() || (!clang_sys::is_loaded() && clang_sys::load().is_err()) {
+        return None;
+    }
+    Some(clang_sys::get_library()?.path().to_owned())
+}
+
 impl Bindgen {
     /// The text of the bindings, and the files that went into it.
     pub(super) fn generate(&self, job: &Job, machine: &Machine) -> Result<(String, Vec<String>)> {

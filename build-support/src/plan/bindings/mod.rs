@@ -13,7 +13,7 @@ mod verify;
 use std::path::Path;
 use std::sync::Arc;
 
-use kernwright_probes::{Compiler, Directive, Family, Machine, Result};
+use kernwright_probes::{Compiler, Directive, Family, Machine, Result, fingerprint};
 
 use super::context::Context;
 use super::draft::Draft;
@@ -120,8 +120,13 @@ fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, un
     let source = draft.write(&format!("bindings/{}.{}", spec.name, if spec.is_cxx() { "hpp" } else { "h" }), includes);
 
     let mut tool = compiler(context, spec, units)?;
-    // This program holds bindgen itself, which reads these variables.
-    tool.identity += &machine.identify(&std::env::current_exe().unwrap_or_default());
+    tool.identity += &generator_identity();
+    #[cfg(feature = "bindgen")]
+    if let Some(libclang) = generate::libclang_file(machine) {
+        machine.watch(&libclang);
+        tool.identity += &machine.identify(&libclang);
+    }
+    // bindgen reads these variables.
     for name in machine.target_spellings("BINDGEN_EXTRA_CLANG_ARGS").iter().chain(&["LIBCLANG_PATH".to_owned()]) {
         tool.identity += &format!("{}\n", machine.env(name).unwrap_or_default());
     }
@@ -133,6 +138,14 @@ fn plan_generating(context: &Context, draft: &mut Draft, spec: &BindingsSpec, un
     job.needs.extend_from_slice(&spec.headers[0].options.generated);
     draft.compile_to(job, draft.output(&format!("bindings/{}.rs", spec.name)));
     Ok(())
+}
+
+/// Changes with bindgen's release and with our use of it, but not with the features of the user's crate, as the build
+/// script's own file would. Cargo puts the releases of a crate's dependencies into the identity of each of its types.
+fn generator_identity() -> String {
+    let releases = format!("{:?}", std::any::TypeId::of::<Bindgen>());
+    let own_code = [include_str!("generate.rs"), include_str!("comments.rs"), include_str!("builtin_headers.rs")];
+    fingerprint(&[&releases, &fingerprint(&own_code)])
 }
 
 /// How a source beside the headers would be compiled.
