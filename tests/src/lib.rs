@@ -42,12 +42,15 @@ pub fn code_blocks(page: &str, languages: &[&str]) -> Vec<String> {
     blocks.filter(|(language, _)| languages.contains(&language.as_str())).map(|(_, code)| code).collect()
 }
 
-/// The README's first example, which has five files, as the crate `name`.
+/// The README's kernel, as the crate `name`.
 pub fn readme_example(name: &str) -> Downstream {
     let user = Downstream::new(name);
     std::fs::remove_file(user.root().join("src/lib.rs")).expect("the library's source");
-    for code in code_blocks("README.md", &["rust", "c", "toml"]).into_iter().take(5) {
-        // Each starts with a comment that names its file.
+    for code in code_blocks("README.md", &["rust", "c", "toml"]) {
+        // Each of its files starts with a comment that names it.
+        if !code.trim_start().starts_with(['#', '/']) {
+            continue;
+        }
         match code.split_whitespace().nth(1).expect("a file's name") {
             "Cargo.toml" => user.cargo_toml(&code.replace("../kernwright", "$REPO")),
             path => user.file(path, &code),

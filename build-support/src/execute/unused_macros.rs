@@ -77,6 +77,9 @@ impl Executor<'_> {
             }
             macros.extend_from_slice(known.changed_macros[path].as_ref()?);
         }
+        // One header may be included by several paths.
+        macros.sort_unstable();
+        macros.dedup();
         // The header may be taken in as bytes too.
         for path in self.cache.own_files_of(&earlier.product) {
             if !known.embeds.contains_key(&path) {
