@@ -146,13 +146,23 @@ impl Options {
 
     /// These options, then each of their conditional ones that is known to apply.
     pub fn settled(&self, machine: &Machine) -> Self {
-        let mut all = Self { conditional: Vec::new(), ..self.clone() };
+        let own = Self { conditional: Vec::new(), ..self.clone() };
+        let mut applying: Vec<&Self> = vec![&own];
         for (gate, options) in &self.conditional {
             let is_known = gate.predicates().all(|predicate| predicate.value(machine).is_some());
             if is_known && gate.is_open(machine) {
-                all = all.then(options);
+                applying.push(options);
             }
         }
-        all
+        Self::joined(&applying)
+    }
+
+    /// By halves, since each join copies all that came before.
+    fn joined(parts: &[&Self]) -> Self {
+        if let [only] = parts {
+            return Self::clone(only);
+        }
+        let (outer, inner) = parts.split_at(parts.len() / 2);
+        Self::joined(outer).then(&Self::joined(inner))
     }
 }

@@ -1,5 +1,7 @@
 //! Source files and their compile options, as the manifest gives them.
 
+use std::collections::HashSet;
+
 use kernwright_probes::Result;
 
 use super::architecture::{self, ArchOptions};
@@ -81,6 +83,11 @@ pub(crate) struct VariantSpec {
     pub is_whole_library: bool,
 }
 
+/// `define` is `NAME` or `NAME=value`.
+fn macro_name(define: &str) -> &str {
+    define.split_once('=').map_or(define, |(name, _)| name)
+}
+
 impl Options {
     pub fn read(table: &Node) -> Result<Self> {
         let mut options = Self {
@@ -119,10 +126,11 @@ impl Options {
     /// These options followed by `inner`, which overrides them.
     pub fn then(&self, inner: &Self) -> Self {
         let mut all = self.clone();
-        all.defines.retain(|define| !inner.sets_macro(define));
-        all.undefines.retain(|name| !inner.sets_macro(name));
-        all.flags = inner.without_overridden(&self.flags);
-        all.msvc_flags = inner.without_overridden(&self.msvc_flags);
+        let set = inner.macro_names();
+        all.defines.retain(|define| !set.contains(macro_name(define)));
+        all.undefines.retain(|name| !set.contains(name.as_str()));
+        all.flags = inner.without_overridden(&self.flags, &set);
+        all.msvc_flags = inner.without_overridden(&self.msvc_flags, &set);
         all.include.splice(0..0, inner.include.iter().cloned());
         all.defines.extend_from_slice(&inner.defines);
         all.undefines.extend_from_slice(&inner.undefines);
@@ -137,21 +145,24 @@ impl Options {
         all
     }
 
-    /// Whether these options define or remove the macro of `define`, which is `NAME` or `NAME=value`.
-    fn sets_macro(&self, define: &str) -> bool {
-        let name = define.split('=').next();
-        self.defines.iter().chain(&self.undefines).any(|own| own.split('=').next() == name)
+    /// The macros that these options define or remove.
+    fn macro_names(&self) -> HashSet<&str> {
+        let mut names: HashSet<&str> = HashSet::new();
+        for define in self.defines.iter().chain(&self.undefines) {
+            names.insert(macro_name(define));
+        }
+        names
     }
 
-    /// `outer` less the flags that would undo these `defines` or this `standard`, by coming after them.
-    fn without_overridden(&self, outer: &[String]) -> Vec<String> {
+    /// `outer` less the flags that would undo one of `macros` or this `standard`, by coming after them.
+    fn without_overridden(&self, outer: &[String], macros: &HashSet<&str>) -> Vec<String> {
         let mut kept: Vec<String> = Vec::new();
         let mut flags = outer.iter().peekable();
         while let Some(flag) = flags.next() {
             let option = flag.strip_prefix(['-', '/']).unwrap_or("");
             let is_overridden = match (option.strip_prefix(['D', 'U']), option.strip_prefix("std")) {
-                (Some(""), _) => flags.next_if(|define| self.sets_macro(define)).is_some(),
-                (Some(define), _) => self.sets_macro(define),
+                (Some(""), _) => flags.next_if(|define| macros.contains(macro_name(define))).is_some(),
+                (Some(define), _) => macros.contains(macro_name(define)),
                 (_, Some(standard)) if standard.starts_with(['=', ':']) => {
                     self.standards.iter().any(|own| own.contains("++") == standard.contains("++"))
                 }
