@@ -27,7 +27,9 @@ pub struct Checkout {
 impl Checkout {
     /// With the crate's own build script.
     pub fn published(subject: &'static Subject, original: &Original, folder: PathBuf) -> Result<Self> {
-        let checkout = Self::copy(subject, original, folder)?;
+        let mut checkout = Self::copy(subject, original, folder)?;
+        // Not for the port, which would then make machine code too.
+        checkout.variables.push(("CUDA_COMPUTE_CAP", "90".to_owned()));
         checkout.write_package(original, &subject.script(original)?, subject.dependencies, subject.sources)?;
         Ok(checkout)
     }
@@ -52,7 +54,6 @@ impl Checkout {
             let toolkit = harness::installed("conda-cu12");
             variables.push(("NVCC", toolkit.join("bin/nvcc").display().to_string()));
             variables.push(("KERNWRIGHT_CUDA_ROOT", toolkit.display().to_string()));
-            variables.push(("CUDA_COMPUTE_CAP", "90".to_owned()));
         }
         let mut checkout = Self { subject, folder, variables, edits: [0; 4], revision: 0 };
         checkout.set_macro(0)?;

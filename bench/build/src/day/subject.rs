@@ -146,15 +146,8 @@ pub const SUBJECTS: [Subject; 7] = [
         sources: "src",
         edited: ["affine.cu", "fill.cu", "sort.cu", "ternary.cu"],
         header: "cuda_utils.cuh",
-        // Six modules stay.
-        left_out: &[
-            "src/binary.cu",
-            "src/conv.cu",
-            "src/indexing.cu",
-            "src/mmvq_gguf.cu",
-            "src/quantized.cu",
-            "src/reduce.cu",
-        ],
+        // The two largest of its eleven modules, and a source of its static library.
+        left_out: &["src/quantized.cu", "src/reduce.cu", "src/mmvq_gguf.cu"],
         port: Port::Own,
     },
     Subject {
