@@ -37,7 +37,9 @@ impl Executor<'_> {
         let headers = self.headers_worth_precompiling(&tasks)?;
         let mut header_of: Vec<Option<&Precompiled>> = vec![None; tasks.len()];
         for header in &headers {
-            header.users.iter().for_each(|index| header_of[*index] = Some(header));
+            for index in &header.users {
+                header_of[*index] = Some(header);
+            }
         }
         pool::run(self.machine, headers.len() + tasks.len(), &|number| match number.checked_sub(headers.len()) {
             Some(index) => self.carry_out(&tasks[index], header_of[index]),

@@ -65,23 +65,22 @@ impl Executor<'_> {
 
     /// Whether an assembler takes in files for a compile that read these.
     pub(super) fn embeds(&self, job: &Job, read: &[String]) -> bool {
-        let mut all = read.iter().chain([&job.source]).map(|path| self.mentions(path, job.kind));
-        all.any(|found| found.embeds_by_macro || !found.embedded.is_empty())
+        self.mentions(&job.source, job.kind).embeds() || read.iter().any(|path| self.mentions(path, job.kind).embeds())
     }
 
     /// Whether a file has the assembler or the preprocessor take in another's bytes.
     pub(super) fn takes_in_bytes(&self, path: &str, kind: SourceKind) -> bool {
-        let found = self.mentions(path, kind);
-        found.embeds_by_macro || !found.embedded.is_empty() || mentions::has_embed_directive(&self.text(path))
+        self.mentions(path, kind).embeds() || mentions::has_embed_directive(&self.text(path))
     }
 
     pub(super) fn dependencies(&self, job: &Job, setup: &Setup, reported: Reported) -> Dependencies {
         let needs = Dependencies { doubt: reported.doubt, ..Dependencies::default() };
         let mut all = Gathering { job, setup, needs, listed: HashSet::new() };
         // The cache's own files are named after their contents, which the key covers.
-        for path in std::iter::once(&job.source).chain(&reported.read).filter(|path| !self.cache.holds(Path::new(path)))
-        {
-            all.add(path);
+        for path in [std::slice::from_ref(&job.source), &reported.read].concat() {
+            if !self.cache.holds(Path::new(&path)) {
+                all.add(&path);
+            }
         }
         let (mut tests_by_macro, mut has_unknown_embed) = (false, false);
         if job.kind == SourceKind::Nasm {
@@ -94,10 +93,14 @@ impl Executor<'_> {
             has_unknown_embed |= self.machine.env("NASMENV").is_some();
         }
         let mut unread: Vec<Arc<Mentions>> = vec![Arc::new(Mentions::of(&job.tool.args.join("\n"), job.kind))];
-        unread.extend(all.needs.system_files.iter().map(|path| self.mentions(path, job.kind)));
+        for path in &all.needs.system_files {
+            unread.push(self.mentions(path, job.kind));
+        }
         let mut next_file = 0;
         loop {
-            unread.extend(all.needs.files[next_file..].iter().map(|path| self.mentions(path, job.kind)));
+            for path in &all.needs.files[next_file..] {
+                unread.push(self.mentions(path, job.kind));
+            }
             next_file = all.needs.files.len();
             let Some(found) = unread.pop() else { break };
             all.needs.names.extend_from_slice(&found.tested);
@@ -119,7 +122,7 @@ impl Executor<'_> {
         if has_unknown_embed {
             self.resolve_unknown_embeds(&mut all);
         }
-        for path in reported.assembled.iter().flatten().chain(&setup.named_files) {
+        for path in reported.assembled.unwrap_or_default().iter().chain(&setup.named_files) {
             all.add(path);
         }
 

@@ -24,6 +24,10 @@ impl Mentions {
         found
     }
 
+    pub fn embeds(&self) -> bool {
+        self.embeds_by_macro || !self.embedded.is_empty()
+    }
+
     fn scan_gnu(&mut self, text: &str) {
         for (start, _) in text.match_indices("__has_") {
             let rest = &text[start + "__has_".len()..];

@@ -50,7 +50,7 @@ impl Plan {
         let _turn = turn.map_err(|cause| Error::io("write in", &out_dir, &cause))?;
 
         let steps = self.steps();
-        let outputs: HashSet<PathBuf> = steps.iter().flat_map(|step| step.outputs.iter().cloned()).collect();
+        let outputs = outputs_of(&steps);
         files::remove_outdated(&out_dir.join(format!("{}.outputs", self.name)), &outputs)?;
         let (record, cache) = (Record::start(), Cache::open(self, machine)?);
         let (surveys, mentions, warnings) = Default::default();
@@ -65,7 +65,9 @@ impl Plan {
         warnings.sort_unstable();
         warnings.dedup();
         let mut directives = self.directives.clone();
-        directives.extend(warnings.into_iter().map(Directive::Warning));
+        for warning in warnings {
+            directives.push(Directive::Warning(warning));
+        }
         directives.extend(machine.triggers());
         Ok(directives)
     }
@@ -84,6 +86,16 @@ struct Executor<'a> {
     warnings: Mutex<Vec<String>>,
 }
 
+fn outputs_of(steps: &[&Step]) -> HashSet<PathBuf> {
+    let mut outputs: HashSet<PathBuf> = HashSet::new();
+    for step in steps {
+        for output in &step.outputs {
+            outputs.insert(output.clone());
+        }
+    }
+    outputs
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -92,7 +104,7 @@ impl Executor<'_> {
     /// Runs the steps in rounds. Compiles wait for the quick steps, so that as many as can be share the pool.
     fn run_in_order(&self, mut waiting: Vec<&Step>) -> Result<()> {
         while !waiting.is_empty() {
-            let unmade: HashSet<&PathBuf> = waiting.iter().flat_map(|step| &step.outputs).collect();
+            let unmade = outputs_of(&waiting);
             let (mut compiles, mut others, mut later): (Vec<&Step>, Vec<&Step>, Vec<&Step>) = Default::default();
             for step in waiting {
                 match step.action {
@@ -105,8 +117,10 @@ impl Executor<'_> {
             if others.is_empty() {
                 self.compile_all(&compiles)?;
             } else {
-                others.into_iter().try_for_each(|step| self.run(step))?;
-                later.splice(0..0, compiles);
+                for step in others {
+                    self.run(step)?;
+                }
+                later = [compiles, later].concat();
             }
             waiting = later;
         }
@@ -140,7 +154,10 @@ impl Executor<'_> {
     }
 
     fn call(&self, routine: &dyn Routine, step: &Step) -> Result<()> {
-        let inputs: Vec<Vec<u8>> = step.inputs.iter().map(|input| files::read(input)).collect::<Result<_>>()?;
+        let mut inputs: Vec<Vec<u8>> = Vec::new();
+        for input in &step.inputs {
+            inputs.push(files::read(input)?);
+        }
         let made = routine.run(inputs, self.machine)?;
         assert_eq!(made.outputs.len(), step.outputs.len(), "a routine makes each output of its step");
         for (path, bytes) in step.outputs.iter().zip(&made.outputs) {

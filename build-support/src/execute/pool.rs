@@ -11,12 +11,15 @@ use super::lock;
 /// error of the lowest number is returned.
 pub(super) fn run(machine: &Machine, count: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
     let next = AtomicUsize::new(0);
-    let failures: Mutex<Vec<(usize, Error)>> = Mutex::default();
+    let failure: Mutex<Option<(usize, Error)>> = Mutex::default();
     let work = || {
         while let Some(index) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count) {
             if let Err(error) = task(index) {
                 next.store(count, Ordering::Relaxed);
-                lock(&failures).push((index, error));
+                let mut failure = lock(&failure);
+                if failure.as_ref().is_none_or(|(other, _)| index < *other) {
+                    *failure = Some((index, error));
+                }
             }
         }
     };
@@ -32,7 +35,9 @@ pub(super) fn run(machine: &Machine, count: usize, task: &(dyn Fn(usize) -> Resu
     let is_limited = broker.is_some();
     std::thread::scope(|scope| {
         for _ in 0..helpers {
-            broker.iter().for_each(jobserver::HelperThread::request_token);
+            if let Some(broker) = &broker {
+                broker.request_token();
+            }
             scope.spawn(|| {
                 let token = if is_limited { tokens.take() } else { None };
                 if !is_limited || token.is_some() {
@@ -43,9 +48,14 @@ pub(super) fn run(machine: &Machine, count: usize, task: &(dyn Fn(usize) -> Resu
         work();
         drop(broker);
         // Lets go of the threads that are still waiting.
-        (0..helpers).for_each(|_| tokens.give(None));
+        for _ in 0..helpers {
+            tokens.give(None);
+        }
     });
-    lock(&failures).drain(..).min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
+    match lock(&failure).take() {
+        Some((_, error)) => Err(error),
+        None => Ok(()),
+    }
 }
 
 /// The jobserver's tokens, on their way to the threads. A channel would take much longer to compile.

@@ -35,8 +35,11 @@ pub(super) fn adapt(job: &Job, trailer: Option<&Path>, root: &Path) -> Option<(J
     }
     if keeps_lines {
         // sccache may preprocess without line numbers, and would then not notice that code had moved.
-        let texts = named_files(job, root).into_iter().flat_map(|name| fs::read(root.join(name)).unwrap_or_default());
-        args.push(format!("-frandom-seed={}", hash_bytes(&texts.collect::<Vec<u8>>())));
+        let mut texts: Vec<u8> = Vec::new();
+        for name in named_files(job, root) {
+            texts.append(&mut fs::read(root.join(name)).unwrap_or_default());
+        }
+        args.push(format!("-frandom-seed={}", hash_bytes(&texts)));
     } else if trailer.is_some() {
         // The trailer's file is under `OUT_DIR`. Without line markers it goes unnamed.
         args.extend(["-Xpreprocessor".to_owned(), "-P".to_owned()]);

@@ -3,7 +3,7 @@
 //! If the preprocessor consults none of them now, it took the same course before the edit, and gave the same tokens at
 //! the same lines and columns. Only gcc says which macros it consults.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::time::Instant;
@@ -26,7 +26,8 @@ const PAID_BY_ONE_KEPT: isize = 2;
 struct Known {
     /// `None` for a header in which something else changed.
     changed_macros: HashMap<String, Option<Vec<String>>>,
-    embeds: HashMap<String, bool>,
+    /// The files that take in no other's bytes.
+    plain: HashSet<String>,
 }
 
 impl Executor<'_> {
@@ -82,12 +83,10 @@ impl Executor<'_> {
         macros.dedup();
         // The header may be taken in as bytes too.
         for path in self.cache.own_files_of(&earlier.product) {
-            if !known.embeds.contains_key(&path) {
-                known.embeds.insert(path.clone(), self.takes_in_bytes(&path, task.job.kind));
-            }
-            if known.embeds[&path] {
+            if !known.plain.contains(&path) && self.takes_in_bytes(&path, task.job.kind) {
                 return None;
             }
+            known.plain.insert(path);
         }
         Some(macros)
     }

@@ -62,12 +62,16 @@ impl Contents {
         for variant in self.kernels.iter().flat_map(|kernel| &kernel.variants) {
             all.push(Detected { isa: &variant.isa, detection: &variant.detection });
         }
-        for variant in self.libraries.iter().flat_map(|library| &library.variants) {
-            all.push(Detected { isa: &variant.isa, detection: &variant.detection });
+        for library in &self.libraries {
+            for variant in &library.variants {
+                all.push(Detected { isa: &variant.isa, detection: &variant.detection });
+            }
         }
-        all.extend(self.linked.rows.iter().map(|row| Detected { isa: &row.isa, detection: &row.detection }));
+        for row in &self.linked.rows {
+            all.push(Detected { isa: &row.isa, detection: &row.detection });
+        }
         let mut names = std::collections::HashSet::new();
-        all.retain(|detected| names.insert(&detected.isa.name));
+        all.retain(|detected| names.insert(detected.isa.name.as_str()));
         all
     }
 }

@@ -53,7 +53,9 @@ pub(crate) fn files(plan: &Contents) -> Vec<(&'static str, String)> {
     code.extend(plan.bindings.iter().cloned());
     code += &plan.device_items;
     code += &dropped::list(&plan.dropped);
-    code.extend(plan.libraries.iter().map(|library| variants::module(library, plan)));
+    for library in &plan.libraries {
+        code += &variants::module(library, plan);
+    }
     code += &startup::module(plan);
     if !plan.detected().is_empty() {
         code += &support::module(plan);

@@ -56,7 +56,9 @@ pub(super) fn all(library: &LibraryPlan, target: &Target) -> String {
 
 impl Writer<'_> {
     fn add(&mut self, lines: &[&str]) {
-        self.lines.extend(lines.iter().map(|line| (*line).to_owned()));
+        for line in lines {
+            self.lines.push((*line).to_owned());
+        }
     }
 
     /// Starts a function. On ELF it gets a section of its own, so that the linker can drop an export that is not used.
@@ -87,13 +89,21 @@ impl Writer<'_> {
         let frame = X86_SHADOW + 16 * VECTOR_ARGUMENTS;
         let slot = |register: usize| X86_SHADOW + 16 * register;
         self.lines.push(format!("{}:", self.first_call));
-        self.lines.extend(X86_SAVED.iter().map(|register| format!("pushq %{register}")));
+        for register in X86_SAVED {
+            self.lines.push(format!("pushq %{register}"));
+        }
         self.lines.push(format!("subq ${frame}, %rsp"));
-        self.lines.extend((0..VECTOR_ARGUMENTS).map(|it| format!("movups %xmm{it}, {}(%rsp)", slot(it))));
+        for index in 0..VECTOR_ARGUMENTS {
+            self.lines.push(format!("movups %xmm{index}, {}(%rsp)", slot(index)));
+        }
         self.add(&["call {choose}", &format!("movl %eax, {}(%rip)", self.chosen)]);
-        self.lines.extend((0..VECTOR_ARGUMENTS).map(|it| format!("movups {}(%rsp), %xmm{it}", slot(it))));
+        for index in 0..VECTOR_ARGUMENTS {
+            self.lines.push(format!("movups {}(%rsp), %xmm{index}", slot(index)));
+        }
         self.lines.push(format!("addq ${frame}, %rsp"));
-        self.lines.extend(X86_SAVED.iter().rev().map(|register| format!("popq %{register}")));
+        for register in X86_SAVED.iter().rev() {
+            self.lines.push(format!("popq %{register}"));
+        }
         self.add(&["jmpq *%r11"]);
     }
 
@@ -131,11 +141,15 @@ impl Writer<'_> {
             pairs.push(format!("q{}, q{}, [sp, #{}]", 2 * pair, 2 * pair + 1, 96 + 32 * pair));
         }
         self.add(&[&format!("{}:", self.first_call), "stp x29, x30, [sp, #-224]!", "mov x29, sp"]);
-        self.lines.extend(pairs.iter().map(|pair| format!("stp {pair}")));
+        for pair in &pairs {
+            self.lines.push(format!("stp {pair}"));
+        }
         self.add(&["bl {choose}"]);
         let chosen = self.arm_chosen();
         self.lines.push(format!("str w0, {chosen}"));
-        self.lines.extend(pairs.iter().map(|pair| format!("ldp {pair}")));
+        for pair in &pairs {
+            self.lines.push(format!("ldp {pair}"));
+        }
         self.add(&["ldp x29, x30, [sp], #224", "mov x17, x9", "br x17"]);
     }
 }

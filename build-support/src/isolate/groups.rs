@@ -60,7 +60,8 @@ pub(super) fn states<'a>(units: &[&'a Listed], format: ObjectFormat) -> BTreeMap
     let mut variables: HashSet<&str> = HashSet::new();
     for unit in units {
         wanted.extend(wanted_by(unit));
-        variables.extend(unit.offered().filter(|it| is_variable(it, format)).map(|symbol| symbol.name.as_str()));
+        variables
+            .extend(unit.offered().into_iter().filter(|it| is_variable(it, format)).map(|symbol| symbol.name.as_str()));
     }
     let mut states: BTreeMap<State, Vec<usize>> = BTreeMap::new();
     for (position, unit) in units.iter().enumerate() {
@@ -86,7 +87,7 @@ pub(super) fn states<'a>(units: &[&'a Listed], format: ObjectFormat) -> BTreeMap
 
 /// The names that `unit` uses and does not define.
 fn wanted_by<'a>(unit: &'a Listed) -> Vec<&'a str> {
-    let defined: HashSet<&str> = unit.offered().map(|symbol| symbol.name.as_str()).collect();
+    let defined: HashSet<&str> = unit.offered().into_iter().map(|symbol| symbol.name.as_str()).collect();
     unit.members.iter().flat_map(Member::wanted).filter(|name| !defined.contains(name)).collect()
 }
 

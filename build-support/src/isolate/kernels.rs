@@ -65,9 +65,10 @@ fn name_entry(isolation: &Isolation, unit: &Listed, entry: &Entry, edits: &mut E
     if unit.members.iter().any(|member| member.job.kind.is_assembly()) {
         spellings.extend([symbol.clone(), format!("_{symbol}")]);
     }
-    let Some(old) = spellings.into_iter().find(|name| unit.offered().any(|defined| defined.name == *name)) else {
+    let Some(old) = spellings.into_iter().find(|name| unit.offered().into_iter().any(|defined| defined.name == *name))
+    else {
         let sources: Vec<&str> = unit.members.iter().map(|member| member.job.source.as_str()).collect();
-        let defined: Vec<&str> = unit.offered().map(|symbol| symbol.name.as_str()).take(12).collect();
+        let defined: Vec<&str> = unit.offered().into_iter().map(|symbol| symbol.name.as_str()).take(12).collect();
         let problem = format!("the {} variant of `{}` does not define `{symbol}`", unit.unit.isa.name, entry.kernel);
         return Err(Error::new(problem)
             .detail(format!("sources: {}\nthey define: {}", sources.join(", "), defined.join(", ")))

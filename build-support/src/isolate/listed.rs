@@ -69,14 +69,21 @@ impl Member<'_> {
 }
 
 impl Listed<'_> {
-    pub fn offered(&self) -> impl Iterator<Item = &Symbol> {
-        self.members.iter().flat_map(Member::offered)
+    pub fn offered(&self) -> Vec<&Symbol> {
+        let mut symbols: Vec<&Symbol> = Vec::new();
+        for member in &self.members {
+            symbols.extend(member.offered());
+        }
+        symbols
     }
 
     /// Edits that end each name that it defines with `suffix`.
     pub fn all_private(&self, suffix: &str) -> Edits {
-        let renames = self.offered().map(|symbol| (symbol.name.clone(), format!("{}{suffix}", symbol.name))).collect();
-        Edits { renames, ..Edits::default() }
+        let mut edits = Edits::default();
+        for symbol in self.offered() {
+            edits.renames.insert(symbol.name.clone(), format!("{}{suffix}", symbol.name));
+        }
+        edits
     }
 
     /// Its objects after `edits`. With `deferred_by`, their constructors wait for the startup of that name.

@@ -104,13 +104,25 @@ struct Outcome {
 
 impl Isolation {
     pub fn inputs(&self) -> Vec<PathBuf> {
-        self.units.iter().flat_map(|unit| &unit.objects).map(|object| object.path.clone()).collect()
+        let mut inputs: Vec<PathBuf> = Vec::new();
+        for unit in &self.units {
+            for object in &unit.objects {
+                inputs.push(object.path.clone());
+            }
+        }
+        inputs
     }
 
     pub fn outputs(&self, out_dir: &Path) -> Vec<PathBuf> {
-        let rewritten = self.units.iter().filter(|unit| unit.is_rewritten());
-        let mut outputs: Vec<PathBuf> = rewritten.flat_map(Unit::members).collect();
-        outputs.extend(generate::files(&self.contents).iter().map(|(name, _)| out_dir.join(name)));
+        let mut outputs: Vec<PathBuf> = Vec::new();
+        for unit in &self.units {
+            if unit.is_rewritten() {
+                outputs.append(&mut unit.members());
+            }
+        }
+        for (name, _) in &generate::files(&self.contents) {
+            outputs.push(out_dir.join(name));
+        }
         outputs
     }
 
@@ -134,8 +146,13 @@ impl Routine for Isolation {
         #[cfg(feature = "kernels")]
         kernels::isolate(self, &listed, &mut outcome)?;
 
-        let mut outputs: Vec<Vec<u8>> = outcome.objects.into_iter().flatten().collect();
-        outputs.extend(generate::files(&outcome.contents).into_iter().map(|(_, text)| text.into_bytes()));
+        let mut outputs: Vec<Vec<u8>> = Vec::new();
+        for objects in &mut outcome.objects {
+            outputs.append(objects);
+        }
+        for (_, text) in generate::files(&outcome.contents) {
+            outputs.push(text.into_bytes());
+        }
         Ok(Made { outputs, warnings: outcome.warnings })
     }
 }

@@ -26,7 +26,10 @@ struct Rows<'a> {
 
 pub(super) fn isolate(isolation: &Isolation, all: &[Listed], outcome: &mut Outcome) -> Result<()> {
     let listed: Vec<&Listed> = all.iter().filter(|listed| matches!(listed.unit.role, Role::Row { .. })).collect();
-    let members: Vec<&Member> = listed.iter().flat_map(|row| &row.members).collect();
+    let mut members: Vec<&Member> = Vec::new();
+    for row in &listed {
+        members.extend(&row.members);
+    }
     listed::reject_duplicates(&members, &|_| true)?;
     if !listed.iter().any(|row| row.unit.is_rewritten()) {
         return Ok(());
@@ -36,8 +39,10 @@ pub(super) fn isolate(isolation: &Isolation, all: &[Listed], outcome: &mut Outco
     for row in listed.iter().filter(|row| row.unit.is_rewritten()) {
         let suffix = isolation.suffix(&row.unit.isa, row.unit.library().expect("a row is a library's"));
         let own = rows.own_symbols(row);
-        let renames = own.iter().map(|name| ((*name).to_owned(), format!("{name}{suffix}"))).collect();
-        let mut edits = Edits { renames, ..Edits::default() };
+        let mut edits = Edits::default();
+        for name in &own {
+            edits.renames.insert((*name).to_owned(), format!("{name}{suffix}"));
+        }
         let mut deferred_by: Option<&str> = None;
         if row.unit.detection != Some(Detection::Always) {
             edits.yielded = rows.yielded_symbols(row, &own)?;
@@ -54,12 +59,21 @@ impl<'a> Rows<'a> {
     fn new(listed: &[&'a Listed], target: &'a Target) -> Self {
         let mut rows = Self { target, definers: HashMap::new(), strong: HashSet::new(), wanted: HashSet::new() };
         for row in listed {
-            let defined: HashSet<&str> = row.offered().map(|symbol| symbol.name.as_str()).collect();
-            rows.wanted.extend(row.members.iter().flat_map(Member::wanted).filter(|name| !defined.contains(name)));
-            let strong = row.offered().filter(|symbol| symbol.binding == Binding::Strong);
-            rows.strong.extend(strong.map(|symbol| symbol.name.as_str()));
-            for name in defined {
-                rows.definers.entry(name).or_default().push(&row.unit.isa);
+            let mut defined: HashSet<&str> = HashSet::new();
+            for symbol in row.offered() {
+                if defined.insert(&symbol.name) {
+                    rows.definers.entry(&symbol.name).or_default().push(&row.unit.isa);
+                }
+                if symbol.binding == Binding::Strong {
+                    rows.strong.insert(&symbol.name);
+                }
+            }
+            for member in &row.members {
+                for name in member.wanted() {
+                    if !defined.contains(name) {
+                        rows.wanted.insert(name);
+                    }
+                }
             }
         }
         rows

@@ -10,9 +10,16 @@ use super::{Isolation, Outcome, Role, startup};
 use crate::manifest::variants::Export;
 
 pub(super) fn isolate(isolation: &Isolation, all: &[Listed], outcome: &mut Outcome) -> Result<()> {
-    let rows = all.iter().filter(|listed| matches!(listed.unit.role, Role::Row { .. }));
-    let strong = rows.flat_map(Listed::offered).filter(|symbol| symbol.binding == Binding::Strong);
-    let mut taken: HashSet<String> = strong.map(|symbol| symbol.name.clone()).collect();
+    let mut taken: HashSet<String> = HashSet::new();
+    for listed in all {
+        if matches!(listed.unit.role, Role::Row { .. }) {
+            for symbol in listed.offered() {
+                if symbol.binding == Binding::Strong {
+                    taken.insert(symbol.name.clone());
+                }
+            }
+        }
+    }
     for (position, library) in isolation.contents.libraries.iter().enumerate() {
         let is_own =
             |listed: &&Listed| matches!(&listed.unit.role, Role::Variant { library: name } if *name == library.name);
@@ -55,7 +62,9 @@ fn isolate_variant(
     let mut startup: Option<usize> = None;
     if planned.variants.len() == 1 {
         // Every CPU of the target has it, so it needs nothing in between.
-        exports.iter().for_each(|name| drop(edits.renames.remove(name)));
+        for name in exports {
+            edits.renames.remove(name);
+        }
     } else {
         startup = startup::add(&members, &suffix, &mut outcome.contents)?;
     }
@@ -74,8 +83,14 @@ fn exported_symbols(isolation: &Isolation, exports: &[Export], variants: &[&List
     let functions: Vec<HashSet<&str>> = variants.iter().map(|variant| functions(variant)).collect();
     let mut exported: Vec<String> = Vec::new();
     for export in exports {
-        let matches = |symbol: &&str| export.matches(symbol.strip_prefix(lead).unwrap_or(symbol));
-        let mut matched: Vec<String> = functions.iter().flatten().copied().filter(matches).map(str::to_owned).collect();
+        let mut matched: Vec<String> = Vec::new();
+        for defined in &functions {
+            for symbol in defined {
+                if export.matches(symbol.strip_prefix(lead).unwrap_or(symbol)) {
+                    matched.push((*symbol).to_owned());
+                }
+            }
+        }
         matched.sort_unstable();
         if matched.is_empty() {
             let error = export.place.error(format!("no function of the sources matches `{}`", export.pattern));
@@ -100,8 +115,13 @@ fn exported_symbols(isolation: &Isolation, exports: &[Export], variants: &[&List
 
 /// Those that the variant's sources define in their own right.
 fn functions<'a>(variant: &'a Listed) -> HashSet<&'a str> {
-    let own = variant.offered().filter(|symbol| symbol.holds == Holds::Code && symbol.binding != Binding::Inline);
-    let is_assembled_plainly =
-        |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_?@$".contains(&byte));
-    own.map(|symbol| symbol.name.as_str()).filter(is_assembled_plainly).collect()
+    let mut functions: HashSet<&str> = HashSet::new();
+    for symbol in variant.offered() {
+        let is_assembled_plainly =
+            symbol.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_?@$".contains(&byte));
+        if symbol.holds == Holds::Code && symbol.binding != Binding::Inline && is_assembled_plainly {
+            functions.insert(&symbol.name);
+        }
+    }
+    functions
 }

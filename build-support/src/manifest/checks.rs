@@ -139,7 +139,7 @@ impl Check {
             place: table.place.clone(),
             gate: Gate::read(table)?,
             subject,
-            headers: table.items_of("header").iter().map(Node::path).collect::<Result<_>>()?,
+            headers: table.paths_of("header")?,
             isa,
             is_cxx,
             link: table.texts_of("link")?,

@@ -149,7 +149,20 @@ impl Node {
     }
 
     pub fn texts_of(&self, key: &str) -> Result<Vec<String>> {
-        self.items_of(key).iter().map(|node| node.text().map(str::to_owned)).collect()
+        let mut texts: Vec<String> = Vec::new();
+        for node in self.items_of(key) {
+            texts.push(node.text()?.to_owned());
+        }
+        Ok(texts)
+    }
+
+    /// As [`Node::texts_of`], for [paths](Node::path).
+    pub fn paths_of(&self, key: &str) -> Result<Vec<String>> {
+        let mut paths: Vec<String> = Vec::new();
+        for node in self.items_of(key) {
+            paths.push(node.path()?);
+        }
+        Ok(paths)
     }
 
     pub fn bool_of(&self, key: &str) -> Result<Option<bool>> {

@@ -75,6 +75,6 @@ fn describe(name: &str, table: &Node) -> Result<Description> {
     own.version_file = table.get("version_file").map(Node::path).transpose()?;
     own.pkg_config = table.text_of("pkg_config")?;
     own.remedy = table.text_of("remedy")?;
-    own.places.insert(0, table.items_of("places").iter().map(Node::path).collect::<Result<_>>()?);
+    own.places.insert(0, table.paths_of("places")?);
     Ok(own)
 }

@@ -245,7 +245,7 @@ impl SourceSpec {
         Ok(Self {
             place: path.place.clone(),
             pattern: path.path()?,
-            exclude: settings.items_of("exclude").iter().map(Node::path).collect::<Result<_>>()?,
+            exclude: settings.paths_of("exclude")?,
             gate: Gate::read(settings)?,
             abi: settings.get("abi").map(|abi| abi.choice(&["sysv64", "win64", "C"])).transpose()?,
             min_arch: architecture::read(settings, "min_arch")?,

@@ -66,6 +66,16 @@ impl Plan {
     }
 
     pub(crate) fn steps(&self) -> Vec<&Step> {
-        self.sections.iter().flat_map(|section| &section.steps).collect()
+        steps_of(&self.sections)
     }
+}
+
+pub(crate) fn steps_of(sections: &[Section]) -> Vec<&Step> {
+    let mut steps: Vec<&Step> = Vec::new();
+    for section in sections {
+        for step in &section.steps {
+            steps.push(step);
+        }
+    }
+    steps
 }

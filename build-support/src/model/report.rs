@@ -69,7 +69,7 @@ fn write_step(out: &mut fmt::Formatter, step: &Step) -> fmt::Result {
 /// The compiles of `sections`, which run in `root`, as a `compile_commands.json`.
 pub(crate) fn compile_commands(root: &Path, sections: &[Section]) -> String {
     let mut jobs: Vec<&Job> = Vec::new();
-    for step in sections.iter().flat_map(|section| &section.steps) {
+    for step in super::steps_of(sections) {
         if let Action::Compile(job) = &step.action {
             let is_bindings = matches!(job.driver, Driver::InProcess(_)) && job.kind != SourceKind::Device;
             if !is_bindings {

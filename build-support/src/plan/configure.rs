@@ -68,7 +68,9 @@ pub(super) fn with_sdks(original: &Manifest, sdks: &Sdks, machine: &Machine) -> 
     }
     for mut part in manifest.parts() {
         let known = part.library.map(|library| checks[library].as_slice());
-        part.gates().into_iter().try_for_each(|gate| settle_gate(gate, sdks, known))?;
+        for gate in part.gates() {
+            settle_gate(gate, sdks, known)?;
+        }
     }
     for (library, before) in manifest.libraries.iter_mut().zip(&original.libraries) {
         let mut without_sdks = before.gate.clone();
@@ -212,15 +214,25 @@ fn settings(library: &LibrarySpec, options: &Options, answers: &[(&Check, Answer
     let mut set = |name: &str, value: Option<&str>, is_macro: bool| {
         let setting = Setting { name: name.to_owned(), value: value.map(str::to_owned), is_macro };
         let position = *positions.entry(name.to_owned()).or_insert(settings.len());
-        settings.splice(position..(position + 1).min(settings.len()), [setting]);
+        if position < settings.len() {
+            settings[position] = setting;
+        } else {
+            settings.push(setting);
+        }
     };
-    answers.iter().for_each(|(check, _)| set(&check.name, None, false));
-    options.undefines.iter().for_each(|name| set(name, None, false));
+    for (check, _) in answers {
+        set(&check.name, None, false);
+    }
+    for name in &options.undefines {
+        set(name, None, false);
+    }
     for define in &options.defines {
         let (name, value) = define.split_once('=').unwrap_or((define, "1"));
         set(name, Some(value), true);
     }
-    library.configuration.values.iter().for_each(|(name, value)| set(name, value.as_deref(), false));
+    for (name, value) in &library.configuration.values {
+        set(name, value.as_deref(), false);
+    }
     settings
 }
 

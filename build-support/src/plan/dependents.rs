@@ -36,7 +36,9 @@ pub(super) fn plan(context: &Context, draft: &mut Draft) -> Result<()> {
         has_library = true;
         let options = context.files.anchored(&manifest.options.then(&library.options));
         if library.public_headers.is_empty() {
-            folders.extend(options.include.iter().map(|(folder, _)| PathBuf::from(folder)));
+            for (folder, _) in &options.include {
+                folders.push(PathBuf::from(folder));
+            }
         } else {
             add_public(context, library, &options, &mut public)?;
         }

@@ -64,8 +64,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn has_output(&self, is_wanted: &dyn Fn(&Path) -> bool) -> bool {
-        let mut steps = self.sections.iter().flat_map(|section| &section.steps);
-        steps.any(|step| step.outputs.iter().any(|output| is_wanted(output)))
+        crate::model::steps_of(&self.sections).iter().any(|step| step.outputs.iter().any(|output| is_wanted(output)))
     }
 
     /// Adds a step that writes the output `name`, and returns its path.

@@ -7,9 +7,14 @@ use crate::model::SourceKind;
 
 /// The values of rustc's `-C name=value`, in order.
 pub(super) fn rustc_settings(machine: &Machine, name: &str) -> Vec<String> {
-    let flags = machine.rustflags();
-    let settings = flags.iter().map(|flag| flag.trim_start_matches("-C").trim_start_matches("--codegen="));
-    settings.filter_map(|setting| Some(setting.strip_prefix(name)?.strip_prefix('=')?.to_owned())).collect()
+    let mut values: Vec<String> = Vec::new();
+    for flag in machine.rustflags() {
+        let setting = flag.trim_start_matches("-C").trim_start_matches("--codegen=");
+        if let Some(value) = setting.strip_prefix(&format!("{name}=")) {
+            values.push(value.to_owned());
+        }
+    }
+    values
 }
 
 /// The starts of the names of x86's extensions, as in `-mavx2`.
@@ -71,11 +76,17 @@ pub(super) fn gnu_flag(compiler: &Compiler, flag: &str) -> Option<String> {
 /// The manifest's folders, macros and standard, for a compiler or an assembler.
 pub(super) fn from_options(options: &Options, kind: SourceKind, is_like_msvc: bool) -> Vec<String> {
     let mut flags: Vec<String> = Vec::new();
-    flags.extend(options.include.iter().map(|(folder, _)| format!("-I{folder}")));
-    flags.extend(options.defines.iter().map(|define| format!("-D{define}")));
+    for (folder, _) in &options.include {
+        flags.push(format!("-I{folder}"));
+    }
+    for define in &options.defines {
+        flags.push(format!("-D{define}"));
+    }
     if kind != SourceKind::Masm {
         // `CFLAGS` or an SDK may have defined them.
-        flags.extend(options.undefines.iter().map(|name| format!("-U{name}")));
+        for name in &options.undefines {
+            flags.push(format!("-U{name}"));
+        }
     }
     if !kind.is_assembly() {
         let standard = options.standards.iter().rfind(|standard| standard.contains("++") == (kind != SourceKind::C));

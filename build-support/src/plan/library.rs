@@ -35,8 +35,12 @@ pub(super) fn plan(
     #[cfg(feature = "devices")]
     for part in &devices {
         built.push(part.backend);
-        rows.iter_mut().for_each(|row| part.offer_headers(&mut row.jobs));
-        variants.iter_mut().for_each(|variant| part.offer_headers(&mut variant.jobs));
+        for row in &mut rows {
+            part.offer_headers(&mut row.jobs);
+        }
+        for variant in &mut variants {
+            part.offer_headers(&mut variant.jobs);
+        }
     }
     let macros: Vec<String> = built.iter().map(|name| format!("-DKERNWRIGHT_HAS_{}", name.to_uppercase())).collect();
 

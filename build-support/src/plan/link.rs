@@ -74,8 +74,14 @@ pub(super) fn plan(context: &Context, draft: &mut Draft, mut units: Vec<Unit>, m
 /// The compiler whose C++ runtime the objects need, if any needs one.
 fn cxx_compiler(machine: &Machine, units: &[Unit]) -> Option<Compiler> {
     let tool_of = |kind| {
-        let object = units.iter().flat_map(|unit| &unit.objects).find(|object| object.job.kind == kind)?;
-        Some(Compiler::clone(&object.job.tool))
+        for unit in units {
+            for object in &unit.objects {
+                if object.job.kind == kind {
+                    return Some(Compiler::clone(&object.job.tool));
+                }
+            }
+        }
+        None
     };
     tool_of(SourceKind::Cxx).or_else(|| {
         let vendors = tool_of(SourceKind::Device)?;

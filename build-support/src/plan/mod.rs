@@ -46,7 +46,9 @@ use sdk::Sdks;
 impl Manifest {
     /// Decides what to compile, generate and link on `machine`. It may make trial compiles, and builds nothing.
     pub fn plan(&self, machine: &Machine) -> Result<Plan> {
-        self.files.iter().for_each(|file| machine.watch(file));
+        for file in &self.files {
+            machine.watch(file);
+        }
         features::check(self, machine)?;
         let mut draft = Draft::new("kernwright", &self.root, machine);
         let std = self.std.is_on(machine);
@@ -72,7 +74,9 @@ impl Manifest {
         }
         contents.bindings = bindings::plan_all(&context, &mut draft, &units)?;
         dependents::plan(&context, &mut draft)?;
-        context.toolchain.warnings().into_iter().for_each(|warning| draft.warn(warning));
+        for warning in context.toolchain.warnings() {
+            draft.warn(warning);
+        }
         link::plan(&context, &mut draft, units, contents)?;
         Ok(draft.finish(&manifest.folders, context.sdks))
     }

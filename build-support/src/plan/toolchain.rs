@@ -190,8 +190,12 @@ pub(super) fn tool(
     tool.args.extend(fixed);
     tool.args.extend(row_flags);
     tool.args.extend(flags::from_options(options, kind, tool.is_like_msvc()));
-    tool.args.extend(context.sdks.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
-    tool.args.extend(context.sdks.macros.iter().map(|name| format!("-D{name}")));
+    for folder in &context.sdks.include_dirs {
+        tool.args.push(format!("-I{}", folder.display()));
+    }
+    for name in &context.sdks.macros {
+        tool.args.push(format!("-D{name}"));
+    }
     tool.args.extend_from_slice(if tool.is_like_msvc() { &options.msvc_flags } else { &options.flags });
     tool.args.extend(lto::for_own_flags(&tool, spec, options, owner)?);
     tool.args.extend(ambient_folders);

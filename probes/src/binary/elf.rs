@@ -159,7 +159,11 @@ impl Header {
             count => count,
         };
         let table = source.exactly(self.table, count.checked_mul(size)?)?;
-        table.chunks(self.entry_size()).map(|entry| self.section(entry)).collect()
+        let mut sections: Vec<Section> = Vec::new();
+        for entry in table.chunks(self.entry_size()) {
+            sections.push(self.section(entry)?);
+        }
+        Some(sections)
     }
 
     fn section(&self, entry: &[u8]) -> Option<Section> {

@@ -139,14 +139,19 @@ impl Machine {
     pub(super) fn compiler_settings(&self, family: Family) -> String {
         let mut names = Vec::new();
         if family != Family::Msvc {
-            names.extend([
+            names.extend_from_slice(&[
                 "CPATH",
                 "C_INCLUDE_PATH",
                 "CPLUS_INCLUDE_PATH",
                 "OBJC_INCLUDE_PATH",
                 "OBJCPLUS_INCLUDE_PATH",
             ]);
-            names.extend(["COMPILER_PATH", "SOURCE_DATE_EPOCH", "NIX_CFLAGS_COMPILE", "NIX_HARDENING_ENABLE"]);
+            names.extend_from_slice(&[
+                "COMPILER_PATH",
+                "SOURCE_DATE_EPOCH",
+                "NIX_CFLAGS_COMPILE",
+                "NIX_HARDENING_ENABLE",
+            ]);
         }
         names.extend_from_slice(match family {
             Family::Gcc => &["GCC_EXEC_PREFIX"],
@@ -155,14 +160,33 @@ impl Machine {
             Family::Msvc => &["CL", "_CL_", "LIBPATH"],
         });
         if self.target.is_msvc() {
-            names.extend(["INCLUDE", "EXTERNAL_INCLUDE", "VCToolsInstallDir", "VCINSTALLDIR", "VSINSTALLDIR"]);
+            names.extend_from_slice(&[
+                "INCLUDE",
+                "EXTERNAL_INCLUDE",
+                "VCToolsInstallDir",
+                "VCINSTALLDIR",
+                "VSINSTALLDIR",
+            ]);
         }
         if self.target.vendor == "apple" || self.host.os == "macos" {
-            names.extend(["SDKROOT", "DEVELOPER_DIR", "TOOLCHAINS", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP"]);
+            names.extend_from_slice(&[
+                "SDKROOT",
+                "DEVELOPER_DIR",
+                "TOOLCHAINS",
+                "RC_DEBUG_OPTIONS",
+                "RC_DEBUG_PREFIX_MAP",
+            ]);
         }
         if self.target.os == "emscripten" {
-            names.extend(["EMCC_CFLAGS", "EMCC_LOCAL_PORTS", "EM_CONFIG", "EM_CACHE", "EM_PORTS", "EM_LLVM_ROOT"]);
-            names.extend(["EM_CLANG_ADD_VERSION", "EM_COMPILER_WRAPPER"]);
+            names.extend_from_slice(&[
+                "EMCC_CFLAGS",
+                "EMCC_LOCAL_PORTS",
+                "EM_CONFIG",
+                "EM_CACHE",
+                "EM_PORTS",
+                "EM_LLVM_ROOT",
+            ]);
+            names.extend_from_slice(&["EM_CLANG_ADD_VERSION", "EM_COMPILER_WRAPPER"]);
         }
         names.iter().map(|name| self.env(name).unwrap_or_default() + "\n").collect()
     }

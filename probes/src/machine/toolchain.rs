@@ -3,7 +3,7 @@
 //! `cc` reads the process's variables. Where a machine has others, as a fixture does, it is told the program, and the
 //! process's flags are exchanged for the machine's.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -53,8 +53,24 @@ fn is_named_one_of(program: &str, names: &[&str]) -> bool {
     Path::new(program).file_stem().is_some_and(|stem| names.iter().any(|name| stem.eq_ignore_ascii_case(name)))
 }
 
-fn words<'a>(args: impl Iterator<Item = &'a OsStr>) -> Vec<String> {
-    args.map(|argument| argument.to_string_lossy().into_owned()).collect()
+fn words(args: &mut dyn Iterator<Item = &OsStr>) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for argument in args {
+        words.push(argument.to_string_lossy().into_owned());
+    }
+    words
+}
+
+fn flags_of(tool: &cc::Tool) -> Vec<String> {
+    words(&mut tool.args().iter().map(OsString::as_os_str))
+}
+
+fn variables_of(tool: &cc::Tool) -> Vec<(OsString, OsString)> {
+    let mut variables: Vec<(OsString, OsString)> = Vec::new();
+    for (name, value) in tool.get_envs() {
+        variables.push((name.to_owned(), value.to_owned()));
+    }
+    variables
 }
 
 impl Machine {
@@ -108,10 +124,7 @@ impl Machine {
                 None => args.insert(0, format!("--target={}", own.clang_target)),
             }
         }
-        let mut env = Vec::new();
-        if !self.is_fixture() {
-            env.extend(tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())));
-        }
+        let env = if self.is_fixture() { Vec::new() } else { variables_of(&tool) };
         Ok(Compiler { wrapper, program, args, env, family, identity: String::new() })
     }
 
@@ -125,15 +138,15 @@ impl Machine {
         let file =
             file.ok_or_else(|| crate::Error::new(format!("the compiler `{}` was not found", program.display())))?;
         self.watch(&file);
-        let (family, args) = (family_of(tool), [leading, words(tool.args().iter().map(|word| &**word))].concat());
-        let env = tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let (family, args) = (family_of(tool), [leading, flags_of(tool)].concat());
+        let env = variables_of(tool);
         let identity = super::fingerprint(&[&self.identify(&file), &self.compiler_settings(family)]);
         Ok(Compiler { wrapper, program, args, env, family, identity })
     }
 
     /// The target's flags and then the user's.
     fn flags_from(&self, tool: &cc::Tool, language: Language) -> Vec<String> {
-        let mut args = words(tool.args().iter().map(|argument| &**argument));
+        let mut args = flags_of(tool);
         for variable in [language.flags_variable(), "CPPFLAGS"] {
             self.remove_flags_of_process(variable, &mut args);
         }
@@ -270,7 +283,7 @@ impl Machine {
             (None, None) => {
                 let command = self.cc().try_get_archiver().map_err(|cause| missing(cause.to_string()))?;
                 env.extend(command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))));
-                let mut args = words(command.get_args());
+                let mut args = words(&mut command.get_args());
                 self.remove_flags_of_process("ARFLAGS", &mut args);
                 NamedTool { wrapper: None, program: command.get_program().into(), args }
             }
@@ -302,7 +315,7 @@ fn family_of(tool: &cc::Tool) -> Family {
 /// What `cc` made of the variable that names `tool`.
 fn named_by(tool: &cc::Tool) -> NamedTool {
     let command = tool.to_command();
-    let mut args = words(command.get_args());
+    let mut args = words(&mut command.get_args());
     args.truncate(args.len() - tool.args().len());
     let mut wrapper = None;
     if command.get_program() != tool.path() {

@@ -102,13 +102,24 @@ impl Machine {
         if !self.is_fixture() {
             let mut alone = self.links_on_the_way(&[&paths, &consulted.listed]);
             let busy = self.busy_folders();
-            alone.extend(consulted.listed.iter().map(|folder| resolved(folder)).filter(|it| !busy.contains(it)));
+            for folder in &consulted.listed {
+                let folder = resolved(folder);
+                if !busy.contains(&folder) {
+                    alone.push(folder);
+                }
+            }
             alone.extend_from_slice(&consulted.awaited);
             settle(&mut alone);
             paths.extend(alone.iter().filter_map(|path| without_its_contents(path)));
         }
-        let variables = consulted.variables.iter().cloned().map(Directive::RerunIfEnvChanged);
-        variables.chain(paths.into_iter().map(Directive::RerunIfChanged)).collect()
+        let mut triggers: Vec<Directive> = Vec::new();
+        for name in &consulted.variables {
+            triggers.push(Directive::RerunIfEnvChanged(name.clone()));
+        }
+        for path in paths {
+            triggers.push(Directive::RerunIfChanged(path));
+        }
+        triggers
     }
 
     /// Arranges a rerun when something appears where a search found nothing. Call it before [`Machine::triggers`].

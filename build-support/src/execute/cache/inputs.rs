@@ -4,7 +4,6 @@
 //! that the product spells out. The compiler's own headers come after an empty line, since many lists share them.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use kernwright_probes::Machine;
 use super::earlier::Edited;
 use super::places::Places;
 use super::stamps::{self, Moment, Stamp, hash_bytes};
+use super::store::names_in;
 
 /// A file as it was when this round of compiles first looked.
 struct Seen {
@@ -130,8 +130,8 @@ impl Inputs {
         let number = self.folders.len();
         self.folders.push(folder.to_owned());
         self.folder_numbers.insert(folder.to_owned(), number);
-        for entry in fs::read_dir(self.places.locate(folder)).into_iter().flatten().flatten() {
-            let name = self.name_number(&entry.file_name().to_string_lossy());
+        for name in names_in(&self.places.locate(folder)) {
+            let name = self.name_number(&name);
             self.holders[name].push(number);
         }
         number

@@ -43,11 +43,7 @@ impl Store {
 
     /// The files that it has for `key`.
     pub fn names(&self, key: &str) -> Vec<String> {
-        let mut names: Vec<String> = Vec::new();
-        for entry in fs::read_dir(self.path(key, "")).into_iter().flatten().flatten() {
-            names.push(entry.file_name().to_string_lossy().into_owned());
-        }
-        names
+        names_in(&self.path(key, ""))
     }
 
     /// The bytes of a file, unless it is gone or damaged.
@@ -93,8 +89,10 @@ impl Store {
     pub fn trim(&self, shards: &str, in_use: &HashSet<PathBuf>, room: &Room) {
         let mut spare: Vec<(SystemTime, u64, PathBuf)> = Vec::new();
         for shard in shards.chars() {
-            for key in entries(&self.folder.join(shard.to_string())) {
-                for path in entries(&key) {
+            let shard = self.folder.join(shard.to_string());
+            for key in names_in(&shard) {
+                for name in names_in(&shard.join(&key)) {
+                    let path = shard.join(&key).join(name);
                     if in_use.contains(&path) {
                         continue;
                     }
@@ -118,6 +116,12 @@ impl Store {
     }
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+/// A folder that cannot be read has none.
+pub(super) fn names_in(folder: &Path) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    let Ok(entries) = fs::read_dir(folder) else { return names };
+    for entry in entries.flatten() {
+        names.push(entry.file_name().to_string_lossy().into_owned());
+    }
+    names
 }

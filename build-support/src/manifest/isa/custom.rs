@@ -53,7 +53,9 @@ fn bases(table: &Node, isas: &[Isa]) -> Result<Vec<Isa>> {
     }
     let mut rows: Vec<Isa> = isas.iter().filter(|base| base.name == name).cloned().collect();
     if !arches.is_empty() {
-        rows.iter_mut().for_each(|row| row.arches.retain(|arch| arches.contains(arch)));
+        for row in &mut rows {
+            row.arches.retain(|arch| arches.contains(arch));
+        }
         rows.retain(|row| !row.arches.is_empty());
     }
     if rows.is_empty() {
@@ -133,7 +135,9 @@ pub(in crate::manifest) fn name_sums_in_file(file: &mut Node, isas: &mut Vec<Isa
     let Value::Table(kinds) = &mut file.value else { return Ok(()) };
     for (kind, tables) in kinds {
         if let ("kernel" | "library" | "packed", Value::Table(tables)) = (kind.as_str(), &mut tables.value) {
-            tables.iter_mut().try_for_each(|(_, table)| name_sums(table, isas))?;
+            for (_, table) in tables.iter_mut() {
+                name_sums(table, isas)?;
+            }
         }
     }
     Ok(())
@@ -148,7 +152,9 @@ pub(in crate::manifest) fn name_sums(table: &mut Node, isas: &mut Vec<Isa>) -> R
             "isa" | "variants" => name_sums_in_text(node, isas)?,
             "checks" => {
                 if let Value::Table(checks) = &mut node.value {
-                    checks.iter_mut().try_for_each(|(_, check)| name_sums(check, isas))?;
+                    for (_, check) in checks.iter_mut() {
+                        name_sums(check, isas)?;
+                    }
                 }
             }
             _ if key.contains('+') => *key = sum(key, &node.place, isas)?,

@@ -100,7 +100,13 @@ impl Predicate {
     /// The parts that are not `all`, `any` or `not`.
     pub fn leaves(&self) -> Vec<&Self> {
         match self {
-            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::leaves).collect(),
+            Self::All(parts) | Self::Any(parts) => {
+                let mut leaves: Vec<&Self> = Vec::new();
+                for part in parts {
+                    leaves.append(&mut part.leaves());
+                }
+                leaves
+            }
             Self::Not(inner) => inner.leaves(),
             leaf => vec![leaf],
         }

@@ -211,10 +211,15 @@ impl<'a> Coff<'a> {
 pub(super) fn read(bytes: &[u8], depth: Depth) -> Option<Object> {
     const NO_DUPLICATES: usize = 1;
     let file = Coff::open(bytes)?;
-    let sections: Vec<Section> =
-        (0..file.sections.len()).map(|section| file.section(section)).collect::<Option<_>>()?;
+    let mut sections: Vec<Section> = Vec::new();
+    for section in 0..file.sections.len() {
+        sections.push(file.section(section)?);
+    }
     let (indices, selections) = (file.symbols()?, file.selections()?);
-    let symbols = indices.iter().map(|index| file.symbol(*index, &sections)).collect::<Option<_>>()?;
+    let mut symbols: Vec<Symbol> = Vec::new();
+    for index in &indices {
+        symbols.push(file.symbol(*index, &sections)?);
+    }
     let mut object = Object { sections, symbols };
     for symbol in object.symbols.iter_mut().filter(|symbol| symbol.binding == Binding::Inline) {
         // `-ffunction-sections` and `/Gy` put ordinary definitions in such sections.

@@ -132,9 +132,15 @@ impl<'a> MachO<'a> {
 
 pub(super) fn read(bytes: &[u8], depth: Depth) -> Option<Object> {
     let file = MachO::open(bytes)?;
-    let sections: Vec<Section> = file.sections.iter().map(|header| file.section(*header)).collect::<Option<_>>()?;
+    let mut sections: Vec<Section> = Vec::new();
+    for header in &file.sections {
+        sections.push(file.section(*header)?);
+    }
     let (entries, names) = file.symbols()?;
-    let symbols = entries.iter().map(|entry| file.symbol(*entry, &names, &sections)).collect::<Option<_>>()?;
+    let mut symbols: Vec<Symbol> = Vec::new();
+    for entry in &entries {
+        symbols.push(file.symbol(*entry, &names, &sections)?);
+    }
     let mut object = Object { sections, symbols };
     if depth == Depth::Whole {
         object.end_symbols_at_the_next();

@@ -161,8 +161,12 @@ fn rewrite_symbol(
     }
     output.0.push(kind);
     output.number(flags);
-    index.into_iter().for_each(|index| output.number(index));
-    name.into_iter().for_each(|name| output.sized(name.as_bytes()));
+    if let Some(index) = index {
+        output.number(index);
+    }
+    if let Some(name) = name {
+        output.sized(name.as_bytes());
+    }
     output.copy_numbers(input, if is_placed { 3 } else { 0 })
 }
 
