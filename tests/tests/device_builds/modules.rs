@@ -116,4 +116,12 @@ fn each_source_and_gpu_is_cached_by_itself() {
     assert_eq!([build("80"), build("80,90-virtual")], [(4, 0), (2, 4)]);
     module.write("cu/b.cu", "extern \"C\" __global__ void b() {}");
     assert_eq!(build("80"), (2, 2));
+
+    // Only the compiler knows that this header is read.
+    module.write("cu/b.cu", "#define NAME \"b.cuh\"\n#ifdef __CUDA_ARCH__\n#include NAME\n#endif\n");
+    for name in ["first", "second"] {
+        module.write("cu/b.cuh", &format!("extern \"C\" __global__ void {name}() {{}}"));
+        assert_eq!(build("80"), (2, 2));
+    }
+    assert_eq!(build("80"), (0, 4));
 }

@@ -76,7 +76,7 @@ impl Steps<'_, '_> {
 
     fn add_nvcc(&mut self, mut tool: Compiler, product: Product, row: &str) -> PathBuf {
         tool.args.extend(nvcc::stable_names(self.context.machine, self.toolkit, self.source));
-        let extension = if product == Product::Ptx { "ptx" } else { "image" };
+        let extension = if matches!(product, Product::Ptx { .. }) { "ptx" } else { "image" };
         self.add(nvcc::job(&self.source.file, tool, "", self.checks, product), row, extension)
     }
 
@@ -86,7 +86,11 @@ impl Steps<'_, '_> {
         front_ends.dedup();
         let mut ptx: Vec<PathBuf> = Vec::new();
         for code in &front_ends {
-            ptx.push(self.add_nvcc(self.tool(Some(code)), Product::Ptx, &code.name()));
+            ptx.push(self.add_nvcc(
+                self.tool(Some(code)),
+                Product::ptx(self.context.machine, self.toolkit),
+                &code.name(),
+            ));
         }
 
         let mut fatbinary = nvcc::fatbinary(self.toolkit);
@@ -111,7 +115,8 @@ impl Steps<'_, '_> {
 
     fn with_own_gpus(&mut self) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let image = self.add_nvcc(self.tool(None), Product::FatBinary, "cuda");
-        let ptx = self.add_nvcc(for_first_gpu(self.tool(None)), Product::Ptx, "cuda");
+        let ptx =
+            self.add_nvcc(for_first_gpu(self.tool(None)), Product::ptx(self.context.machine, self.toolkit), "cuda");
         (vec![image], vec![ptx])
     }
 

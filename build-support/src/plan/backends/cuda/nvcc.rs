@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernwright_probes::cuda::Nvcc;
-use kernwright_probes::{Compiler, Language, Machine, Result, Sdk, fingerprint};
+use kernwright_probes::{Compiler, Family, Language, Machine, Result, Sdk, fingerprint};
 
 use super::Toolkit;
 use crate::manifest::device::CUDA;
@@ -16,10 +16,9 @@ use crate::plan::draft::Draft;
 /// What that shell would expand in a file's name.
 pub(super) const ESCAPED: &str = if cfg!(unix) { "$`" } else { "" };
 
-#[derive(PartialEq)]
 pub(super) enum Product {
     Object { keeps_files: bool },
-    Ptx,
+    Ptx { host_lists_headers: bool },
     FatBinary,
 }
 
@@ -29,6 +28,14 @@ impl Product {
     pub fn object(machine: &Machine, nvcc: &Compiler) -> Self {
         let is_plain = !machine.out_dir().to_string_lossy().contains(|c| ESCAPED.contains(c) || "\"',".contains(c));
         Self::Object { keeps_files: is_plain && nvcc.wrapper.is_none() }
+    }
+
+    /// To list the headers, nvcc would also preprocess the host's code, on which PTX does not depend. gcc and clang can
+    /// list them as they preprocess the device's, if the list's path survives nvcc's shell and no cache must know of it.
+    pub fn ptx(machine: &Machine, toolkit: &Toolkit) -> Self {
+        let is_plain = machine.out_dir().to_string_lossy().chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+        let is_gnu = matches!(toolkit.host_family, Family::Gcc | Family::Clang);
+        Self::Ptx { host_lists_headers: is_plain && is_gnu && toolkit.compiler.wrapper.is_none() }
     }
 }
 
@@ -116,14 +123,18 @@ pub(super) fn job(source: &str, mut tool: Compiler, prelude: &str, checks: &str,
             words.extend([Word::Text("-c"), Word::Text("--keep"), Word::Text("--keep-dir"), Word::Scratch]);
         }
         Product::Object { keeps_files: false } => words.push(Word::Text("-c")),
-        Product::Ptx => tool.args.push("-ptx".to_owned()),
+        Product::Ptx { .. } => tool.args.push("-ptx".to_owned()),
         Product::FatBinary => tool.args.extend(["-fatbin", "--no-compress"].map(str::to_owned)),
     }
     let mut job = wrapped(source, tool, prelude, checks);
     if job.trailer.is_some() {
         words.push(Word::Text("-I."));
     }
-    words.extend(["-MD", "-MT", "object", "-MF"].map(Word::Text));
+    if matches!(product, Product::Ptx { host_lists_headers: true }) {
+        words.extend(["-Xcompiler=-MD,-MT,object,-MF", "-Xcompiler"].map(Word::Text));
+    } else {
+        words.extend(["-MD", "-MT", "object", "-MF"].map(Word::Text));
+    }
     words.extend([Word::Depfile, Word::Text("-x"), Word::Text("cu"), Word::Unit]);
     job.driver = Driver::Words { words, escaped: ESCAPED };
     job
