@@ -146,8 +146,8 @@ pub const SUBJECTS: [Subject; 7] = [
         sources: "src",
         edited: ["affine.cu", "fill.cu", "sort.cu", "ternary.cu"],
         header: "cuda_utils.cuh",
-        // The two largest of its eleven modules, and a source of its static library.
-        left_out: &["src/quantized.cu", "src/reduce.cu", "src/mmvq_gguf.cu"],
+        // It belongs to the static library.
+        left_out: &["src/mmvq_gguf.cu"],
         port: Port::Own,
     },
     Subject {
