@@ -63,7 +63,10 @@ pub(super) fn for_job(job: &Job, extra: &[String], files: &Files) -> Command {
             }
         }
         _ => {
-            command.args(["-c", "-MD", "-MT", "object", "-MF"]).arg(files.depfile).arg("-o").arg(files.output);
+            if !extra.iter().any(|flag| flag == "-E") {
+                command.arg("-c");
+            }
+            command.args(["-MD", "-MT", "object", "-MF"]).arg(files.depfile).arg("-o").arg(files.output);
             if files.trailer.is_some() {
                 command.args(["-include", &job.source]);
             }

@@ -33,7 +33,10 @@ fn plan_and_doctor_see_what_the_script_generates_and_describes() {
     let commands = kernwright(&user, &["plan", "--compile-commands"]).succeeds().stdout;
     assert_eq!(serde_json::from_str::<Vec<serde_json::Value>>(&commands).unwrap().len(), 3);
     user.cargo(&["run"]).succeeds().says("<42>");
-    user.file("c/last.c", "int last(void) { return 9; }").cargo(&["build"]).succeeds();
+    // A text that no earlier run has left in the cache.
+    user.file("c/last.c", format!("int last(void) {{ return 9; }} // {}", user.root().display()))
+        .cargo(&["build"])
+        .succeeds();
     let explained = kernwright(&user, &["explain"]).succeeds().says("0 compiled, 2 reused").says("c/last.c [last]");
     explained.never_says("c/more.c");
     kernwright(&user, &["explain", "--all"]).succeeds().says("c/more.c [portable]: unchanged");
