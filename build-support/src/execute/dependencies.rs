@@ -77,9 +77,9 @@ impl Executor<'_> {
         let needs = Dependencies { doubt: reported.doubt, ..Dependencies::default() };
         let mut all = Gathering { job, setup, needs, listed: HashSet::new() };
         // The cache's own files are named after their contents, which the key covers.
-        for path in [std::slice::from_ref(&job.source), &reported.read].concat() {
-            if !self.cache.holds(Path::new(&path)) {
-                all.add(&path);
+        for path in std::iter::once(&job.source).chain(&reported.read) {
+            if !self.cache.holds(Path::new(path)) {
+                all.add(path);
             }
         }
         let (mut tests_by_macro, mut has_unknown_embed) = (false, false);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use kernwright_probes::Family;
 
-use crate::model::{Driver, Job, SourceKind};
+use crate::model::{Job, SourceKind};
 
 const INTRINSICS: &[&str] = &["immintrin.h", "x86intrin.h", "arm_neon.h"];
 const STANDARD: &[&str] = &[
@@ -50,8 +50,7 @@ const UNSUITABLE: &[&str] =
 
 /// The `#include` lines that `job` may have precompiled. `folders` are searched before the compiler's own.
 pub(super) fn leading_run(job: &Job, folders: &[String], root: &Path) -> Option<String> {
-    let is_suitable = matches!(job.kind, SourceKind::C | SourceKind::Cxx)
-        && job.driver == Driver::Usual
+    let is_suitable = job.is_usual_c()
         && matches!(job.tool.family, Family::Gcc | Family::Clang)
         // A compiler cache would miss on every precompiled header.
         && job.tool.wrapper.is_none()

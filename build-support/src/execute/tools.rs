@@ -1,7 +1,6 @@
 //! Runs the tool of one job, and hears what it read.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use kernwright_probes::Result;
 
@@ -30,10 +29,8 @@ impl Executor<'_> {
         };
         if compiled.succeeded && job.tool.wrapper.is_some() && self.embeds(job, &compiled.reported.read) {
             // A compiler cache knows nothing of what an assembler takes in, and may have answered with an old object.
-            let mut direct = job.clone();
-            Arc::make_mut(&mut direct.tool).wrapper = None;
             files::replace(output, &|| Ok(()))?;
-            compiled = self.run_checked(&direct, setup, &shortcut.flags, output)?;
+            compiled = self.run_checked(&job.without_wrapper(), setup, &shortcut.flags, output)?;
         }
         if !compiled.succeeded || !output.is_file() {
             return Err(self.machine.blame_variables(failure(job, &compiled.messages), &compiled.messages));
@@ -107,10 +104,9 @@ impl Executor<'_> {
         let ran = command::run(command::for_job(called, &extra, &files).current_dir(self.root))?;
 
         let mut reported = Reported { assembled: self.assembled(&assembler_depfile), ..Reported::default() };
-        let is_c = matches!(job.kind, SourceKind::C | SourceKind::Cxx) && job.driver == Driver::Usual;
         match depfile::read(&depfile) {
             Some(read) => reported.read = read,
-            None if is_c && !job.tool.is_like_msvc() => {
+            None if job.is_usual_c() && !job.tool.is_like_msvc() => {
                 reported.doubt = Some("the compiler did not list its headers".to_owned());
             }
             None => {}

@@ -10,11 +10,10 @@ use std::time::Instant;
 
 use kernwright_probes::Result;
 
-use super::cache::{Earlier, Edited};
+use super::cache::{Earlier, Edited, occurrences};
 use super::compile::{Task, describe};
 use super::record::Outcome;
 use super::{Executor, command, definitions, depfile, files, lock, pool};
-use crate::model::{Driver, SourceKind};
 
 /// Asking takes up to a third of a compile. So it stops once this many more sources have needed their compile than the
 /// kept ones have paid for.
@@ -36,8 +35,7 @@ impl Executor<'_> {
         let mut known = Known::default();
         let mut candidates: Vec<(usize, Earlier, Vec<String>)> = Vec::new();
         for (index, task) in tasks.iter().enumerate() {
-            let is_c = matches!(task.job.kind, SourceKind::C | SourceKind::Cxx) && task.job.driver == Driver::Usual;
-            if !is_c || !task.setup.survey.tells_macro_use {
+            if !task.job.is_usual_c() || !task.setup.survey.tells_macro_use {
                 continue;
             }
             let Some(earlier) = self.cache.earlier(&task.request(self)) else { continue };
@@ -108,8 +106,7 @@ impl Executor<'_> {
     /// The source's text, with the definition of each macro that was consulted, and the files that it includes. `None`
     /// if the preprocessor has anything to say, which the compile will repeat.
     fn preprocess(&self, task: &Task) -> Result<Option<(String, Vec<String>)>> {
-        let mut job = task.job.clone();
-        std::sync::Arc::make_mut(&mut job.tool).wrapper = None;
+        let job = task.job.without_wrapper();
         let (output, depfile, trailer) = (self.cache.scratch("i"), self.cache.scratch("d"), self.trailer(&job)?);
         let flags = ["-E", "-dU", "-fno-canonical-system-headers"].map(str::to_owned);
         let names = command::Files { trailer: trailer.as_deref(), output: &output, depfile: &depfile };
@@ -126,15 +123,8 @@ impl Executor<'_> {
     }
 }
 
-/// A search for one character is quick even in a build script, which is not optimised.
 fn has_word(text: &str, word: &str) -> bool {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let first = word.chars().next().expect("a macro has a name");
-    for (start, _) in text.match_indices(first) {
-        let Some(after) = text[start..].strip_prefix(word) else { continue };
-        if !after.starts_with(is_in_name) && !text[..start].ends_with(is_in_name) {
-            return true;
-        }
-    }
-    false
+    occurrences(text, word)
+        .any(|start| !text[..start].ends_with(is_in_name) && !text[start + word.len()..].starts_with(is_in_name))
 }

@@ -149,6 +149,18 @@ impl Job {
         Arc::ptr_eq(&self.tool, &other.tool) && self.kind == other.kind && self.driver == other.driver
     }
 
+    /// Whether it is C or C++, for a compiler that takes its files in the usual way.
+    pub fn is_usual_c(&self) -> bool {
+        matches!(self.kind, SourceKind::C | SourceKind::Cxx) && self.driver == Driver::Usual
+    }
+
+    /// The same job, past any compiler cache.
+    pub fn without_wrapper(&self) -> Self {
+        let mut direct = self.clone();
+        Arc::make_mut(&mut direct.tool).wrapper = None;
+        direct
+    }
+
     pub fn may_be_lto(&self) -> bool {
         self.tool.args.iter().any(|arg| arg.starts_with("-flto"))
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kernwright_probes::{Result, fingerprint};
+use kernwright_probes::Result;
 
 use super::inputs::own_files;
 use super::{Cache, LIST_ENDING, Product, Request, hash_bytes, lock};
@@ -45,8 +45,7 @@ impl Cache {
             if edited.is_empty() || !edited.iter().all(|file| is_own_header(&file.path)) {
                 continue;
             }
-            let Some(state) = lock(&self.inputs).state_before(&list, request.search, &edited) else { continue };
-            let result = fingerprint(&[key, list_name, &state]);
+            let Some(result) = self.result(request, list_name, &list, &edited) else { continue };
             let Some(name) = names.iter().find(|name| name.starts_with(&result)) else { continue };
             for file in &mut edited {
                 file.path = self.places.unmask(&file.path);

@@ -229,13 +229,8 @@ impl Inputs {
         wider
     }
 
-    /// A hash that changes when anything in `list` does. `None` if a file is gone.
-    pub fn state(&mut self, list: &str, search: &Search) -> Option<String> {
-        self.state_before(list, search, &[])
-    }
-
-    /// The [state](Self::state) that `list` would have without the edits.
-    pub fn state_before(&mut self, list: &str, search: &Search, edits: &[Edited]) -> Option<String> {
+    /// A hash that changes when anything in `list` does, as it would be without the edits `undone`. `None` if a file is gone.
+    pub fn state(&mut self, list: &str, search: &Search, undone: &[Edited]) -> Option<String> {
         let (own, shared) = split(list);
         let search = self.widen(search, own);
         let key = format!("{}\n{shared}", search.name);
@@ -247,7 +242,7 @@ impl Inputs {
                 state
             }
         };
-        Some(self.state_of_lines(own, &search, edits)? + &shared_state?)
+        Some(self.state_of_lines(own, &search, undone)? + &shared_state?)
     }
 
     fn state_of_lines(&mut self, lines: &str, search: &Search, undone: &[Edited]) -> Option<String> {

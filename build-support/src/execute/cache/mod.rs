@@ -22,7 +22,7 @@ use crate::model::Plan;
 pub(super) use earlier::{Earlier, Edited};
 use inputs::Inputs;
 pub(super) use inputs::Search;
-pub(super) use places::Places;
+pub(super) use places::{Places, occurrences};
 use stamps::Moment;
 pub(super) use stamps::hash_bytes;
 use store::{Kind, Room, SHARDS, Store};
@@ -177,9 +177,9 @@ impl Cache {
         Ok(path)
     }
 
-    /// The start of the product's name. `None` if an input is gone.
-    fn result(&self, request: &Request, list_name: &str, list: &str) -> Option<String> {
-        let state = lock(&self.inputs).state(list, request.search)?;
+    /// The start of the product's name, as it would be without the edits `undone`. `None` if an input is gone.
+    fn result(&self, request: &Request, list_name: &str, list: &str, undone: &[Edited]) -> Option<String> {
+        let state = lock(&self.inputs).state(list, request.search, undone)?;
         Some(fingerprint(&[&request.key, list_name, &state]))
     }
 
@@ -191,7 +191,7 @@ impl Cache {
             let names = store.names(key);
             for list_name in names.iter().filter(|name| name.ends_with(LIST_ENDING)) {
                 let Some(list) = store.read_text(key, list_name) else { continue };
-                if let Some(result) = self.result(request, list_name, &list) {
+                if let Some(result) = self.result(request, list_name, &list, &[]) {
                     for name in names.iter().filter(|name| name.starts_with(&result)) {
                         if let Some(path) = self.fetch(store, request, name, list_name, &list)? {
                             return Ok(Lookup::Found { product: Product { path, list }, origin: origin(store) });
@@ -263,7 +263,7 @@ impl Cache {
         doubt: Option<String>,
     ) -> Result<(Product, Option<String>)> {
         let list_name = format!("{}{LIST_ENDING}", hash_bytes(list.as_bytes()));
-        let result = self.result(request, &list_name, &list);
+        let result = self.result(request, &list_name, &list, &[]);
         let unsettled = lock(&self.inputs).unsettled(&list, request.search);
         let doubt = doubt.or(unsettled.map(|file| format!("{file} changed or went during the build")));
         let (Some(result), None) = (result, &doubt) else {

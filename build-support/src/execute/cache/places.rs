@@ -38,7 +38,8 @@ impl Places {
         let mut text = text.to_owned();
         for (name, folder) in &self.named {
             let mut start = 0;
-            while let Some(found) = find(&text[start..], folder) {
+            loop {
+                let Some(found) = occurrences(&text[start..], folder).next() else { break };
                 let (from, to) = (start + found, start + found + folder.len());
                 start = to;
                 if to == text.len() || text[to..].starts_with(['/', '\\', '=', ',', ' ', '"', '\'', '\n']) {
@@ -71,7 +72,7 @@ impl Places {
         let text = String::from_utf8_lossy(product);
         let mut names: Vec<&str> = Vec::new();
         for (name, folder) in &self.named {
-            if find(&text, folder).is_some() {
+            if occurrences(&text, folder).next().is_some() {
                 names.push(name);
             }
         }
@@ -79,10 +80,10 @@ impl Places {
     }
 }
 
-/// A search for one character is quick even in a build script, which is not optimised.
-fn find(text: &str, wanted: &str) -> Option<usize> {
-    let first = wanted.chars().next()?;
-    text.match_indices(first).map(|(start, _)| start).find(|start| text[*start..].starts_with(wanted))
+/// Where `wanted` starts in `text`. A search for one character is quick even in a build script, which is not optimised.
+pub(crate) fn occurrences(text: &str, wanted: &str) -> impl Iterator<Item = usize> {
+    let first = wanted.chars().next().expect("a folder or a macro has a name");
+    text.match_indices(first).map(|(start, _)| start).filter(move |start| text[*start..].starts_with(wanted))
 }
 
 #[cfg(all(test, unix))]
